@@ -1,0 +1,21 @@
+"""Compare medical segmentations: one pair, a batch or an observer study."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from segment_comparison.errors import Cancelled, InputError
+from segment_comparison.version import __version__
+
+if TYPE_CHECKING:
+    from segment_comparison.api.batch import batch
+    from segment_comparison.api.compare import compare
+    from segment_comparison.api.study import study
+
+__all__ = ["Cancelled", "InputError", "__version__", "batch", "compare", "study"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that one comparison does not pay for importing the statistics.
+    if name in ("batch", "compare", "study"):
+        return getattr(import_module(f"{__name__}.api.{name}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""compare, batch and study: read, compute, write."""

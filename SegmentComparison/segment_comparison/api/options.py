@@ -1,0 +1,70 @@
+"""The options that compare, batch, study, the logic class and the command line share."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from segment_comparison.errors import InputError
+from segment_comparison.inputs.sources import ReadOptions, Source, read_segmentation
+from segment_comparison.measures.settings import REFERENCE_SLICES, Settings
+
+
+class Options(TypedDict, total=False):
+    """None stands for an option's default."""
+
+    convention: str | None
+    tolerance: float | Sequence[float] | Mapping[str, float] | None
+    percentiles: float | Sequence[float] | None
+    measures: str | Sequence[str] | None
+    border: str | None
+    align: str | None
+    region: Source
+    within: Source
+    labels: Any
+    segments: str | int | Sequence[str | int] | None
+    spacing: Sequence[float] | None
+    pixel_size: float | Sequence[float] | None
+    threshold: float | None
+    image: str | Path | None
+    workers: int | None
+
+
+def read_options(options: Options) -> ReadOptions:
+    return ReadOptions(
+        options.get("spacing"), options.get("pixel_size"), options.get("threshold"), options.get("image")
+    )
+
+
+def selected_segments(options: Options) -> list[str | int] | None:
+    return _as_list(options.get("segments")) or None
+
+
+def settings_from(options: Options) -> Settings:
+    """Check the options, and read the regions that they name."""
+    unknown = options.keys() - Options.__annotations__.keys()
+    if unknown:
+        raise InputError(f"There is no option {min(unknown)!r}: use {', '.join(Options.__annotations__)}.")
+    workers = options.get("workers")
+    if workers is not None and (not isinstance(workers, int) or workers < 1):
+        raise InputError(f"The number of workers is {workers!r}: give a whole number of 1 or more.")
+    region, within = options.get("region"), options.get("within")
+    if region is not None and not isinstance(region, int | float):
+        region = read_segmentation(region, read_options(options), "The region array")
+    if within is not None and not (isinstance(within, str) and within == REFERENCE_SLICES):
+        within = read_segmentation(within, read_options(options), "The within array")
+    given: dict[str, Any] = {name: options.get(name) for name in ("convention", "tolerance", "border", "align")}
+    return Settings(
+        **{name: value for name, value in given.items() if value is not None},
+        percentiles=tuple(_as_list(options.get("percentiles"))),
+        measures=tuple(_as_list(options.get("measures"))),
+        region=region,
+        within=within,
+    )
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return [value] if np.isscalar(value) else list(value)

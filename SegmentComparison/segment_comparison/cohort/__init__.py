@@ -1,0 +1,1 @@
+"""Study designs, consensus and statistics over many comparisons."""

@@ -1,0 +1,21 @@
+"""The exceptions that users meet."""
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the file or node, the cause and the way on."""
+
+
+class MissingPackageError(InputError):
+    """A feature needs packages that are not installed. `packages` holds their pip names."""
+
+    def __init__(self, feature: str, packages: tuple[str, ...]) -> None:
+        super().__init__(feature, packages)
+        self.feature = feature
+        self.packages = packages
+
+    def __str__(self) -> str:
+        return f"{self.feature} needs {', '.join(self.packages)}: run pip install {' '.join(self.packages)}."
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop the work."""

@@ -1,0 +1,1 @@
+"""Grids, voxel sets, meshes, alignment, surfaces and the distance search."""

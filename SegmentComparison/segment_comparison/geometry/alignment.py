@@ -1,0 +1,187 @@
+"""One lattice for all the inputs of a case."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, apply, check_size, spacing_mm, voxel_volume_mm3
+from segment_comparison.geometry.lattice import centres_within, fineness, index_map, onto_lattice
+from segment_comparison.geometry.rasterise import lattice_for, rasterise
+from segment_comparison.geometry.runs import Runs, union
+from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.geometry.shapes import Mask, Shape
+from segment_comparison.geometry.types import Floats, Ints
+
+Box = tuple[Ints, Ints]
+"""The lowest and the highest index along each axis."""
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The lattice on which the segments of a case are counted and searched."""
+
+    affine: Floats
+    flat_axis: int | None
+    """The axis across the images, if they are 2D."""
+    full_box: Box | None
+    """The box around the known full grids."""
+    calibrated: bool
+    by_index: Grid | None = None
+    """With `align="voxels"`, the grid that replaces every input's own."""
+    _regions: dict[Segmentation, Runs] = field(default_factory=dict, repr=False)
+
+    @cached_property
+    def voxel_mm3(self) -> float:
+        return voxel_volume_mm3(self.affine, self.flat_axis)
+
+    def relocation(self, segmentation: Segmentation) -> Floats | None:
+        """The matrix that lays an input's array over the first input's, if they are aligned by index."""
+        if self.by_index is None or segmentation.grid is None or segmentation.grid.shape != self.by_index.shape:
+            return None
+        return self.by_index.affine @ np.linalg.inv(segmentation.grid.affine)
+
+    def voxels(self, shape: Shape) -> tuple[Runs, bool]:
+        """The shape on this lattice, and whether that took resampling or rasterising."""
+        if isinstance(shape, Mask):
+            return onto_lattice(shape, self.affine)
+        return (rasterise(shape, self.affine), True) if shape else (Runs.empty(), False)
+
+    def region(self, segmentation: Segmentation) -> Runs:
+        """All segments of a region of interest, together."""
+        if segmentation not in self._regions:
+            relocation = self.relocation(segmentation)
+            placed = segmentation if relocation is None else segmentation.transformed(relocation)
+            shapes = [segment.shape for segment in placed.segments if segment.shape]
+            for shape in shapes:
+                low, high = centres_within(shape.hull_mm, self.affine)
+                check_size((high - low + 1).tolist(), f"{segmentation.source}, on the grid of the comparison,")
+            self._regions[segmentation] = union([self.voxels(shape)[0] for shape in shapes])
+        return self._regions[segmentation]
+
+
+def align(inputs: Sequence[Segmentation], mode: str | None = None, onto: Segmentation | None = None) -> Frame:
+    """The finest lattice among the inputs, or that of `onto`.
+
+    `mode` is "physical", "voxels", or None to refuse inputs for which the two would differ by accident.
+    """
+    for other in inputs[1:]:
+        _check_units(inputs[0], other)
+    by_index = _shared_array(inputs) if mode == "voxels" else None
+    if by_index is not None:
+        onto, inputs = inputs[0], inputs[:1]
+    elif mode is None:
+        for number, later in enumerate(inputs):
+            _check_placement(inputs[:number], later)
+    affine = _finest_lattice([onto] if onto is not None and _lattices(onto) else inputs)
+    grids = [each.grid for each in inputs if each.grid is not None]
+    full_box = centres_within(np.concatenate([grid.corners_mm for grid in grids]), affine) if grids else None
+    low, high = _box_around_everything(inputs, affine, full_box)
+    check_size((high - low + 1).tolist(), f"The grid that holds {' and '.join(each.source for each in inputs[:2])}")
+    thin = [axis for axis in range(3) if low[axis] == high[axis]]
+    flat_axis = thin[0] if thin and grids and all(grid.flat_axis is not None for grid in grids) else None
+    return Frame(affine, flat_axis, full_box, inputs[0].calibrated, by_index)
+
+
+def _lattices(segmentation: Segmentation) -> list[Floats]:
+    """Those of its masks, which run along the axis that was fastest in memory, or else that of its grid."""
+    masks = [segment.shape for segment in segmentation.segments if isinstance(segment.shape, Mask) and segment.shape]
+    lattices = list({mask.affine.tobytes(): mask.affine for mask in masks}.values())
+    return lattices or ([segmentation.grid.affine] if segmentation.grid else [])
+
+
+def _finest_lattice(inputs: Sequence[Segmentation]) -> Floats:
+    lattices = list({affine.tobytes(): affine for each in inputs for affine in _lattices(each)}.values())
+    if lattices:
+        return lattices[0] if len(lattices) == 1 else min(lattices, key=fineness)
+    shapes = [segment.shape for each in inputs for segment in each.segments if segment.shape]
+    drawn = [shape for shape in shapes if not isinstance(shape, Mask)]
+    return lattice_for(drawn) if drawn else np.eye(4)
+
+
+def _box_around_everything(inputs: Sequence[Segmentation], affine: Floats, full_box: Box | None) -> Box:
+    boxes = [full_box] if full_box else []
+    for each in inputs:
+        for shape in (segment.shape for segment in each.segments if segment.shape):
+            on_lattice = isinstance(shape, Mask) and shape.affine.tobytes() == affine.tobytes()
+            boxes.append(
+                shape.runs.bounds if isinstance(shape, Mask) and on_lattice else centres_within(shape.hull_mm, affine)
+            )
+    if not boxes:
+        return np.zeros(3, np.int64), np.ones(3, np.int64)
+    corners = np.array(boxes)
+    return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+
+
+def _shared_array(inputs: Sequence[Segmentation]) -> Grid:
+    first = inputs[0].grid
+    for each in inputs:
+        if first is None or each.grid is None or each.grid.shape != first.shape:
+            raise InputError(
+                f"{inputs[0].source} and {inputs[-1 if each is inputs[0] else inputs.index(each)].source} are not "
+                "images of one array size, so they cannot be aligned by voxels: use --align physical."
+            )
+    assert first is not None
+    return first
+
+
+def _check_units(first: Segmentation, second: Segmentation) -> None:
+    if first.calibrated != second.calibrated:
+        picture = second if first.calibrated else first
+        raise InputError(f"{picture.source} has no pixel size, but the other input has one: give --pixel-size.")
+
+
+def _check_placement(earlier: Sequence[Segmentation], later: Segmentation) -> None:
+    """Refuse an input that has probably lost its header, against the first comparable input before it."""
+    peers = [each for each in earlier if each.placement == later.placement]
+    other = next((each for each in peers if each.frame_of_reference), None)
+    if other and later.frame_of_reference and other.frame_of_reference != later.frame_of_reference:
+        raise InputError(
+            f"{other.source} and {later.source} belong to different DICOM frames of reference, so their "
+            "coordinates may not agree: register them first, or use --align physical if they do agree."
+        )
+    other = next((each for each in peers if each.grid), None)
+    if other is None or other.grid is None or later.grid is None or _same_space(other.grid, later.grid):
+        return
+    first, second = other.grid, later.grid
+    if first.shape == second.shape:
+        cause = "have the same array size but cover different space"
+    elif not _meet(first, second):
+        cause = "do not meet"
+    else:
+        return
+    offset_mm = np.linalg.norm(first.corners_mm.mean(axis=0) - second.corners_mm.mean(axis=0))
+    spacings = " and ".join(spacing_text(grid.affine) for grid in (first, second))
+    mirrored = _same_space(first, Grid(second.shape, LPS_TO_RAS @ second.affine))
+    raise InputError(
+        f"{other.source} and {later.source} {cause} (centres {offset_mm:.4g} mm apart, spacings {spacings} mm"
+        f"{', as if one were a mirrored RAS/LPS copy' if mirrored else ''}): use --align physical "
+        '(align="physical") to trust the headers, or --align voxels (align="voxels") to compare voxel by voxel.'
+    )
+
+
+def spacing_text(affine: Floats) -> str:
+    """The spacing along the axes nearest to R, A and S."""
+    order = np.argsort(np.abs(affine[:3, :3]).argmax(axis=0), kind="stable")
+    return " × ".join(f"{step:.6g}" for step in spacing_mm(affine)[order])
+
+
+def _same_space(first: Grid, second: Grid) -> bool:
+    if first.shape == second.shape and np.array_equal(first.affine, second.affine):
+        return True
+    last = np.array(second.shape) - 1
+    matrix = index_map(second.affine, first.affine, last * 0, last)
+    if matrix is None:
+        return False
+    ends = np.stack([matrix[:, 3], matrix[:, :3] @ last + matrix[:, 3]])
+    return not ends.min(axis=0).any() and tuple(ends.max(axis=0) + 1) == first.shape
+
+
+def _meet(first: Grid, second: Grid) -> bool:
+    for one, other in ((first, second), (second, first)):
+        corners = apply(np.linalg.inv(one.affine), other.corners_mm) + 0.5
+        if (corners.max(axis=0) < 0.01).any() or (corners.min(axis=0) > np.array(one.shape) - 0.01).any():
+            return False
+    return True

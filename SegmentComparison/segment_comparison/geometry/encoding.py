@@ -1,0 +1,93 @@
+"""One pass over a label array that gives the runs of every label."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segment_comparison.geometry.runs import Runs, to_keys
+from segment_comparison.geometry.types import Floats, Index, Ints
+
+BLOCK_VOXELS = 1 << 19
+"""Voxels encoded at a time: few enough to stay in the processor's cache."""
+
+ToLabels = Callable[[NDArray[Any]], Ints]
+"""Turns the voxel values of one block's runs into labels, or refuses them. Label 0 is the background."""
+
+
+def _as_integers(values: NDArray[Any]) -> Ints:
+    return values.astype(np.int64)
+
+
+def in_memory_order(array: NDArray[Any], affine: Floats) -> tuple[NDArray[Any], Floats]:
+    """A view whose last axis is the fastest in memory, with the affine that goes with it."""
+    order = sorted(range(3), key=lambda axis: (array.shape[axis] > 1, -abs(array.strides[axis])))
+    return array.transpose(order), affine[:, [*order, 3]]
+
+
+def encode_array(array: NDArray[Any], to_labels: ToLabels = _as_integers) -> dict[int, Runs]:
+    """The runs of each label in a 3D array, by rising label."""
+    shape = (array.shape[0], array.shape[1], array.shape[2])
+    return encode_blocks(_blocks(array), shape, to_labels) if array.size else {}
+
+
+def encode_mask(mask: NDArray[np.bool_]) -> Runs:
+    return encode_array(mask).get(1, Runs.empty())
+
+
+def encode_blocks(blocks: Iterable[NDArray[Any]], shape: Index, to_labels: ToLabels = _as_integers) -> dict[int, Runs]:
+    """The same for an array that arrives in pieces: flat, in C order, each a whole number of rows."""
+    starts, lengths, labels = [], [], []
+    offset = 0
+    for block in blocks:
+        block_starts, block_lengths, block_labels = _block_runs(block, shape[2], to_labels)
+        starts.append(block_starts + offset)
+        lengths.append(block_lengths)
+        labels.append(block_labels)
+        offset += len(block)
+    return _by_label(np.concatenate(starts), np.concatenate(lengths), np.concatenate(labels), shape)
+
+
+def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    planes = max(1, BLOCK_VOXELS // (array.shape[1] * array.shape[2]))
+    rows = max(1, BLOCK_VOXELS // array.shape[2])
+    for plane in range(0, array.shape[0], planes):
+        for row in range(0, array.shape[1], rows):
+            yield array[plane : plane + planes, row : row + rows].ravel()
+
+
+def _block_runs(block: NDArray[Any], row_length: int, to_labels: ToLabels) -> tuple[Ints, Ints, Ints]:
+    changes = np.empty(len(block) + 1, bool)
+    np.not_equal(block[1:], block[:-1], out=changes[1:-1])
+    changes[0] = changes[-1] = True
+    changes[:-1:row_length] |= block[::row_length] != 0
+    edges = changes.nonzero()[0]
+    values = block.take(edges[:-1])
+    labels = to_labels(values)
+    if (labels != values).any():
+        # Different values became one label. Encoding the labels joins their runs.
+        return _block_runs(labels.repeat(np.diff(edges)), row_length, _as_integers)
+    kept = labels.nonzero()[0]
+    starts = edges.take(kept)
+    return starts, edges[1:].take(kept) - starts, labels.take(kept)
+
+
+def _by_label(flat_starts: Ints, lengths: Ints, labels: Ints, shape: Index) -> dict[int, Runs]:
+    if not len(labels):
+        return {}
+    rows = flat_starts // shape[2]
+    planes = rows // shape[1]
+    starts = to_keys([planes, rows - planes * shape[1], flat_starts - rows * shape[2]])
+    lowest, highest = int(labels.min()), int(labels.max())
+    if lowest == highest:
+        return {lowest: Runs(starts, starts + lengths)}
+    # The narrowest type lets NumPy use a radix sort.
+    order = (labels - lowest).astype(np.min_scalar_type(highest - lowest)).argsort(kind="stable")
+    labels, starts = labels.take(order), starts.take(order)
+    ends = starts + lengths.take(order)
+    firsts = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist()]
+    return {
+        int(labels[first]): Runs(starts[first:last], ends[first:last])
+        for first, last in zip(firsts, [*firsts[1:], len(labels)], strict=True)
+    }

@@ -1,0 +1,143 @@
+"""How two lattices relate, and moving voxels from one to the other."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from segment_comparison.geometry.encoding import BLOCK_VOXELS, encode_blocks
+from segment_comparison.geometry.grid import Grid, apply, box_corners, spacing_mm, voxel_volume_mm3
+from segment_comparison.geometry.runs import STEPS, Runs, ranges, to_indices, to_keys
+from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.types import Floats, Ints
+
+# What header rounding may do to one lattice: scale or turn it a little, and move its origin a little.
+_ROUNDING_OF_AXES = 1e-3
+_ROUNDING_OF_ORIGIN_VOXELS = 0.05
+_LARGEST_DRIFT_VOXELS = 0.45
+
+# A centre that lies exactly between two voxels takes the one towards this direction in the patient,
+# whichever way the arrays are stored. No face or diagonal of a lattice is at right angles to it.
+_TIE_DIRECTION = np.array([0.61, 0.79, 1.0])
+_TIE_VOXELS = 1e-3
+
+
+def index_map(source: Floats, target: Floats, low: Ints, high: Ints) -> Ints | None:
+    """The integer matrix from source to target indices if, from `low` to `high`, both are one lattice."""
+    exact = np.linalg.solve(target, source)
+    linear = np.rint(exact[:3, :3])
+    is_permutation = (np.abs(linear).sum(axis=0) == 1).all() and (np.abs(linear).sum(axis=1) == 1).all()
+    if not is_permutation or np.abs(exact[:3, :3] - linear).max() > _ROUNDING_OF_AXES:
+        return None
+    corners = box_corners(np.minimum(low, 0), high)
+    offsets = apply(exact, corners) - corners @ linear.T
+    offset = np.rint(offsets.mean(axis=0))
+    drift = np.abs(offsets - offset)
+    if drift.max() > _LARGEST_DRIFT_VOXELS or drift.min(axis=0).max() > _ROUNDING_OF_ORIGIN_VOXELS:
+        return None
+    return np.column_stack([linear, offset]).astype(np.int64)
+
+
+def reindexed(runs: Runs, matrix: Ints) -> Runs:
+    """The same voxels after a flip, permutation and shift of the axes, given as a 3×4 integer matrix."""
+    if matrix[0, 0] == matrix[1, 1] == matrix[2, 2] == 1:
+        return runs.shifted(int(matrix[:, 3] @ STEPS))
+    step = int(matrix[2, :3] @ STEPS)  # from a voxel to the next in its new run
+    if abs(step) == 1:
+        firsts, lasts = (runs.starts, runs.ends - 1)[::step]
+    else:
+        firsts, lasts = (runs - runs.shifted(step)).keys(), (runs - runs.shifted(-step)).keys()
+
+    def moved(keys: Ints) -> Ints:
+        return np.sort(to_keys(matrix[:, :3] @ to_indices(keys) + matrix[:, 3:]))
+
+    return Runs(moved(firsts), moved(lasts) + 1)
+
+
+def onto_lattice(mask: Mask, affine: Floats) -> tuple[Runs, bool]:
+    """The mask's voxels on another lattice, and whether they had to be resampled by nearest neighbour."""
+    if not mask or mask.affine is affine or np.array_equal(mask.affine, affine):
+        return mask.runs, False
+    matrix = index_map(mask.affine, affine, *mask.runs.bounds)
+    if matrix is not None:
+        return reindexed(mask.runs, matrix), False
+    to_source = _nearest_voxel_map(affine, mask.affine)
+    linear = to_source[:3, :3]
+    directions = np.where(np.abs(linear) > 1e-7 * np.abs(linear).max(axis=0), np.sign(linear), 0)
+    if np.count_nonzero(directions) == 3:
+        turn = np.eye(4)
+        turn[:3, :3] = directions.T
+        return _stretched(reindexed(mask.runs, turn[:3].astype(np.int64)), turn @ to_source), True
+    low, high = centres_within(mask.hull_mm, affine, margin=1)
+    return sampled(mask.runs, low, high, lambda indices: apply(to_source, indices)), True
+
+
+def sampled(source: Runs, low: Ints, high: Ints, to_source: Callable[[Floats], Floats]) -> Runs:
+    """The voxels from `low` to `high` whose centres, (n, 3) indices, `to_source` takes into a source voxel."""
+    source_low, source_high = source.bounds[0] - 1, source.bounds[1] + 1
+    dense = source.to_array(source_low, source_high)
+    planes, rows, columns = (high - low + 1).tolist()
+    rows_per_block = max(1, BLOCK_VOXELS // 8 // columns)
+
+    def block(first_row: int) -> np.typing.NDArray[np.bool_]:
+        row = np.arange(first_row, min(first_row + rows_per_block, planes * rows))[:, None]
+        centres = np.stack(np.broadcast_arrays(row // rows, row % rows, np.arange(columns))).reshape(3, -1).T + low
+        nearest = np.floor(to_source(centres.astype(float)) + (0.5 - source_low)).astype(np.int64)
+        return np.asarray(dense.take(np.ravel_multi_index(tuple(nearest.T), dense.shape, mode="clip")))
+
+    labels = encode_blocks(map(block, range(0, planes * rows, rows_per_block)), (planes, rows, columns))
+    return labels.get(1, Runs.empty()).shifted(int(low @ STEPS))
+
+
+def inside_grid(runs: Runs, affine: Floats, grid: Grid) -> Runs:
+    """Those of the voxels, on the lattice `affine`, whose centres lie in the grid."""
+    to_grid = _nearest_voxel_map(affine, grid.affine)
+    at_start = apply(to_grid, to_indices(runs.starts).T) + 0.5
+    per_voxel = np.where(np.abs(to_grid[:3, 2]) < 1e-12, 1e-12, to_grid[:3, 2])
+    one_face, other_face = -at_start / per_voxel, (grid.shape - at_start) / per_voxel
+    lengths = runs.ends - runs.starts
+    enters = np.ceil(np.minimum(one_face, other_face).max(axis=1)).clip(0, lengths).astype(np.int64)
+    leaves = np.ceil(np.maximum(one_face, other_face).min(axis=1)).clip(0, lengths).astype(np.int64)
+    kept = enters < leaves
+    return Runs((runs.starts + enters)[kept], (runs.starts + leaves)[kept])
+
+
+def centres_within(points_mm: Floats, affine: Floats, margin: int = 0) -> tuple[Ints, Ints]:
+    """The lowest and highest index of the lattice's voxels whose centres lie in the box around the points."""
+    indices = apply(np.linalg.inv(affine), points_mm - _tie_offset_mm(affine)).clip(-(2**40), 2**40)
+    low = np.ceil(indices.min(axis=0)).astype(np.int64)
+    return low - margin, np.maximum(np.floor(indices.max(axis=0)).astype(np.int64), low) + margin
+
+
+def fineness(affine: Floats) -> tuple[float, ...]:
+    """Sorts lattices by voxel volume, then by geometry alone: flips, permutations and crops do not matter."""
+    axes = affine[:3, :3] * np.sign(_TIE_DIRECTION @ affine[:3, :3])
+    origin = np.linalg.solve(axes, affine[:3, 3])
+    nearest_to_zero = axes @ (origin - np.floor(origin + 0.4937))
+    shape = [value for axis in sorted(np.round(axes.T, 4).tolist()) for value in axis]
+    exact = sorted(spacing_mm(affine).tolist())
+    return (float(f"{voxel_volume_mm3(affine):.4g}"), *shape, *np.round(nearest_to_zero, 3).tolist(), *exact)
+
+
+def _tie_offset_mm(affine: Floats) -> Floats:
+    return np.asarray(_TIE_DIRECTION * (_TIE_VOXELS * spacing_mm(affine).min()))
+
+
+def _nearest_voxel_map(target: Floats, source: Floats) -> Floats:
+    """From target indices to source indices that are never exactly half way."""
+    nudged = target.copy()
+    nudged[:3, 3] += _tie_offset_mm(target)
+    return np.asarray(np.linalg.solve(source, nudged), float)
+
+
+def _stretched(runs: Runs, to_source: Floats) -> Runs:
+    """Resample between lattices with the same axes: each source run becomes a block of runs."""
+    scale, offset = np.diag(to_source)[:3, None], to_source[:3, 3:]
+    first = to_indices(runs.starts)
+    beyond = first + 1
+    beyond[2] += runs.ends - runs.starts - 1
+    low, high = (np.ceil((edge - 0.5 - offset) / scale).astype(np.int64) for edge in (first, beyond))
+    planes, rows, lengths = high - low
+    run = np.arange(len(planes)).repeat(planes * rows)
+    plane, row = np.divmod(ranges(np.zeros_like(planes), planes * rows), rows[run])
+    starts = to_keys(low)[run] + plane * STEPS[0] + row * STEPS[1]
+    return Runs.merged(starts, starts + lengths[run])

@@ -1,0 +1,116 @@
+"""One segment on the lattice of its case. Its voxels and surface are made once, however often it is compared."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from segment_comparison.geometry.alignment import Frame
+from segment_comparison.geometry.grid import Grid, apply, box_corners, spacing_mm, voxel_volume_mm3
+from segment_comparison.geometry.lattice import inside_grid
+from segment_comparison.geometry.runs import Runs
+from segment_comparison.geometry.segmentation import Segment, Segmentation
+from segment_comparison.geometry.shapes import Mask, Shape
+from segment_comparison.geometry.surface import LatticeSurface, boundary, dilated, interior
+from segment_comparison.geometry.types import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Outline:
+    segment: Segment | None
+    """None where the input lacks the structure."""
+    owner: Segmentation
+    frame: Frame
+    open_border: bool = False
+    within: Runs | None = None
+    """Only this part of the lattice counts, and faces cut by it are not surface."""
+
+    @cached_property
+    def shape(self) -> Shape:
+        """The segment's own shape, where the alignment has put it."""
+        if self.segment is None:
+            return Mask(Runs.empty(), self.frame.affine)
+        relocation = self.frame.relocation(self.owner)
+        return self.segment.shape if relocation is None else self.segment.shape.transformed(relocation)
+
+    @property
+    def full_grid(self) -> Grid | None:
+        return self.frame.by_index or self.owner.grid
+
+    @cached_property
+    def _converted(self) -> tuple[Runs, bool]:
+        return self.frame.voxels(self.shape)
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether the voxels come from resampling or rasterising."""
+        return self._converted[1]
+
+    @cached_property
+    def voxels(self) -> Runs:
+        return self._converted[0] if self.within is None else self._converted[0] & self.within
+
+    @cached_property
+    def volume_mm3(self) -> float:
+        """From the input's own grid where it has one, so that resampling does not change it. An area in 2D."""
+        shape, frame = self.shape, self.frame
+        if not isinstance(shape, Mask) or shape.affine is frame.affine or not self.voxels_are_whole:
+            return self.voxels.count * frame.voxel_mm3
+        flat_axis = None
+        if frame.flat_axis is not None:
+            alignments = frame.affine[:3, frame.flat_axis] @ shape.affine[:3, :3] / spacing_mm(shape.affine)
+            flat_axis = int(np.abs(alignments).argmax())
+        return shape.runs.count * voxel_volume_mm3(shape.affine, flat_axis)
+
+    @property
+    def voxels_are_whole(self) -> bool:
+        """False if `within` has cut some off."""
+        return self.voxels.count == self._converted[0].count
+
+    @cached_property
+    def centroid_mm(self) -> Floats:
+        return apply(self.frame.affine, self.voxels.centroid)
+
+    @cached_property
+    def surface(self) -> LatticeSurface:
+        """The centres of the voxels with a face neighbour outside the segment."""
+        return LatticeSurface(self._open_boundary if self.open_border else self._closed_boundary, self.frame.affine)
+
+    @property
+    def border_points(self) -> int:
+        """How many points are surface only because the full grid cuts the segment. `border="open"` omits them."""
+        return self._closed_boundary.count - self._open_boundary.count
+
+    def unseen(self, voxels: Runs, open_border: bool) -> Runs:
+        """Those of the voxels about which the input says nothing, so that a face towards them is not surface."""
+        seen = voxels if self.within is None else voxels & self.within
+        grid = self.full_grid
+        if grid is not None and self._reaches_border:
+            in_image = inside_grid(voxels, self.frame.affine, grid)
+            seen = seen & in_image if open_border else seen | (voxels - in_image)
+        return voxels - seen
+
+    @cached_property
+    def _closed_boundary(self) -> Runs:
+        if self.within is None:
+            return boundary(self.voxels, self.frame.flat_axis)
+        return self._boundary_without_cuts(open_border=False)
+
+    @cached_property
+    def _open_boundary(self) -> Runs:
+        return self._boundary_without_cuts(open_border=True) if self._reaches_border else self._closed_boundary
+
+    def _boundary_without_cuts(self, open_border: bool) -> Runs:
+        flat_axis = self.frame.flat_axis
+        solid = self.voxels | self.unseen(dilated(self.voxels, flat_axis), open_border)
+        return self.voxels - interior(solid, flat_axis)
+
+    @cached_property
+    def _reaches_border(self) -> bool:
+        grid = self.full_grid
+        if grid is None or not self.voxels:
+            return False
+        low, high = self.voxels.bounds
+        margin = (np.arange(3) != self.frame.flat_axis).astype(np.int64)
+        corners = apply(np.linalg.solve(grid.affine, self.frame.affine), box_corners(low - margin, high + margin))
+        return bool((corners < -0.49).any() or (corners > np.array(grid.shape) - 0.51).any())

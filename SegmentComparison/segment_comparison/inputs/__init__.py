@@ -1,0 +1,1 @@
+"""Files, arrays and images become segmentations, and their segments are paired."""

@@ -1,0 +1,1 @@
+"""The catalogue of measures, the conventions, and the comparison of one pair of segments."""

@@ -1,0 +1,75 @@
+"""The regions of a comparison: the one that kappa counts in, and the one that restricts both inputs."""
+
+import math
+
+import numpy as np
+
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.alignment import Box, Frame
+from segment_comparison.geometry.grid import spacing_mm
+from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.runs import STEPS, Runs, to_indices, union
+from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.measures.settings import Settings
+
+
+def kappa_region(name: str, reference: Outline, test: Outline, settings: Settings) -> tuple[int | None, str]:
+    """The number of voxels in kappa's region, or None if there is none, and the region in words."""
+    frame, region, within = reference.frame, settings.region, reference.within
+    if isinstance(region, Segmentation):
+        voxels = frame.region(region)
+        if reference.voxels - voxels or test.voxels - voxels:
+            raise InputError(
+                f"The region {region.source} cuts the segment {name!r}: enlarge it to enclose both segments, "
+                "or use within= to compare only a part."
+            )
+        return (voxels if within is None else voxels & within).count, region.source
+    boxes = [outline.voxels.bounds for outline in (reference, test) if outline.voxels]
+    if region is not None and boxes:
+        low, high = _around(boxes)
+        margin = np.floor(region / spacing_mm(frame.affine) + 1e-4).astype(np.int64) * (np.arange(3) != frame.flat_axis)
+        box, words = (low - margin, high + margin), f"joint box + {region:g} mm"
+    elif frame.full_box is not None:
+        box, words = _around([frame.full_box, *boxes]), "full grid"
+    elif isinstance(settings.within, Segmentation) and within is not None:
+        return within.count, settings.within.source
+    else:
+        return None, "none"
+    if within is None:
+        return math.prod((box[1] - box[0] + 1).tolist()), words
+    return (Runs.box(*box) & within).count, f"{words}, restricted"
+
+
+def drawn_slices(reference: Outline, test: Outline) -> Runs:
+    """The whole slices on which the reference has voxels."""
+    frame, voxels = reference.frame, reference.voxels
+    if not voxels:
+        return voxels
+    boxes = [outline.voxels.bounds for outline in (reference, test) if outline.voxels]
+    low, high = _around([*boxes, frame.full_box] if frame.full_box else boxes)
+    axis = slice_axis(reference)
+    # One voxel more in the plane keeps the sides of a slice from counting as cut faces.
+    margin = np.array([each != frame.flat_axis and each != axis for each in range(3)])
+    low, high = low - margin, high + margin
+    low[axis] = high[axis] = 0
+    first_slice = Runs.box(low, high)
+    drawn = np.unique(to_indices(voxels.keys() if axis == 2 else voxels.starts)[axis])
+    return union([first_slice.shifted(index * STEPS[axis]) for index in drawn.tolist()])
+
+
+def slice_axis(outline: Outline) -> int:
+    """The lattice axis across the slices: the one with the largest spacing, or else the one nearest to axial."""
+    frame: Frame = outline.frame
+    if frame.flat_axis is not None:
+        return frame.flat_axis
+    grid = outline.full_grid
+    own = grid.affine if grid else frame.affine
+    spacing = spacing_mm(own)
+    coarsest = spacing > 0.99 * spacing.max()
+    across = own[:3, np.where(coarsest, np.abs(own[2, :3]) / spacing, -1).argmax()]
+    return int((np.abs(across @ frame.affine[:3, :3]) / spacing_mm(frame.affine)).argmax())
+
+
+def _around(boxes: list[Box]) -> Box:
+    corners = np.array(boxes)
+    return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)

@@ -1,0 +1,1 @@
+"""The logic class: MRML nodes in, MRML nodes out."""

@@ -1,0 +1,1 @@
+"""Generated segmentations for the demos, the tests and the benchmark."""

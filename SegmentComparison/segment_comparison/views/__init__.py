@@ -1,0 +1,1 @@
+"""Where two segments differ, as plain data. Nothing here draws."""
