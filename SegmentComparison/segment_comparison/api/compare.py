@@ -32,4 +32,5 @@ def compare(
         pairs = pair_segments(first, second, options.get("labels"), selected_segments(options))
     else:
         pairs = pair_chosen(first, second, reference_segment, test_segment)
-    return Result(first, second, settings, case.compare(first, second, pairs, progress))
+    further_inputs = [options.get(name) for name in ("labels", "region", "within", "image")]
+    return Result(first, second, settings, case.compare(first, second, pairs, progress), further_inputs)

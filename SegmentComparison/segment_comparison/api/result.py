@@ -1,37 +1,175 @@
 """What `compare` returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.measures.catalogue import Column, Row, measures_for, row_of
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.settings import Settings
+from segment_comparison.outputs.files import check_not_an_input
+from segment_comparison.outputs.tables import write_csv, write_json
+from segment_comparison.outputs.text import readable, text_table
+
+_PRINTED_COLUMNS = 12
 
 
-class Result:
-    """One row per pair of segments, and the comparisons behind the rows."""
+class Table:
+    """Rows, and their columns' titles, units and definitions."""
 
     def __init__(
-        self, reference: Segmentation, test: Segmentation, settings: Settings, comparisons: Sequence[Comparison]
+        self,
+        columns: Sequence[Column],
+        rows: Sequence[Row],
+        comparisons: Sequence[Comparison],
+        inputs: Sequence[object],
     ) -> None:
-        self.reference, self.test, self.settings, self.comparisons = reference, test, settings, comparisons
-        measures = measures_for(settings)
+        calibrated = all(comparison.frame.calibrated for comparison in comparisons)
         is_2d = any(comparison.frame.flat_axis is not None for comparison in comparisons)
-        self.columns: list[Column] = [measure.column.in_space(reference.calibrated, is_2d) for measure in measures]
-        self._values = [row_of(comparison, measures).values() for comparison in comparisons]
+        self.columns = [column.in_space(calibrated, is_2d) for column in columns]
+        self.comparisons = comparisons
+        self._shown_names = {own.name: shown.name for own, shown in zip(columns, self.columns, strict=True)}
+        self._rows, self._inputs = rows, inputs
 
     def rows(self) -> list[Row]:
         """A list of dicts, keyed like the CSV."""
-        names = [column.name for column in self.columns]
-        return [dict(zip(names, values, strict=True)) for values in self._values]
+        return [{shown: row[own] for own, shown in self._shown_names.items()} for row in self._rows]
+
+    def save_csv(self, path: str | Path) -> None:
+        write_csv(self._checked(path), [column.name for column in self.columns], self.rows())
+
+    def save_xlsx(self, path: str | Path) -> None:
+        from segment_comparison.outputs.workbook import write_xlsx
+
+        write_xlsx(self._checked(path), {"results": (self.columns, self.rows())})
+
+    def __repr__(self) -> str:
+        return text_table(self.columns[:_PRINTED_COLUMNS], self.rows())
+
+    def _checked(self, path: str | Path) -> str | Path:
+        check_not_an_input(path, self._inputs)
+        return path
+
+
+class Result(Table):
+    """One row per pair of segments. Views take a segment's name, and default to the first pair with distances."""
+
+    def __init__(
+        self,
+        reference: Segmentation,
+        test: Segmentation,
+        settings: Settings,
+        comparisons: Sequence[Comparison],
+        further_inputs: Sequence[object] = (),
+    ) -> None:
+        self.reference, self.test, self.settings = reference, test, settings
+        measures = measures_for(settings)
+        rows = [row_of(comparison, measures) for comparison in comparisons]
+        inputs = [reference.identity, test.identity, *further_inputs]
+        super().__init__([measure.column for measure in measures], rows, comparisons, inputs)
 
     def comparison(self, segment: str | int | None = None) -> Comparison:
-        """The named segment's comparison, or the first one that has distances."""
+        """The surfaces and distances behind a row."""
         measured = [comparison for comparison in self.comparisons if comparison.directed]
         for comparison in measured:
             if segment is None or comparison.name == str(segment):
                 return comparison
         if not measured:
             raise InputError("No pair of segments has surface distances to show: see the rows' status and notes.")
-        raise InputError(f"{segment!r} has no surface distances: choose from {', '.join(c.name for c in measured)}.")
+        names = ", ".join(dict.fromkeys(comparison.name for comparison in measured))
+        raise InputError(f"{segment!r} has no surface distances: choose from {names}.")
+
+    def methods_text(self) -> str:
+        """A paragraph for a paper's methods section."""
+        from segment_comparison.measures.methods import methods_text
+
+        return methods_text(self.settings, self.rows())
+
+    def slices(self, axis: str | None = None) -> Table:
+        """One row per slice and segment. `axis` is axial, coronal or sagittal; by default, as the image was sliced."""
+        from segment_comparison.measures.slices import slice_rows
+
+        return self._details(lambda comparison: slice_rows(comparison, axis))
+
+    def lesions(self) -> Table:
+        """One row per connected component, matched one to one."""
+        from segment_comparison.measures.lesions import lesion_rows
+
+        return self._details(lesion_rows)
+
+    def save_json(self, path: str | Path) -> None:
+        sources = {"reference": self.reference.source, "test": self.test.source}
+        write_json(self._checked(path), self.rows(), **sources, methods=self.methods_text())
+
+    def save_surface(self, path: str | Path, segment: str | int | None = None) -> None:
+        """The surface coloured by signed distance, as .vtp."""
+        from segment_comparison.outputs.surface import write_surface
+        from segment_comparison.views.distance_surface import distance_surface
+
+        write_surface(distance_surface(self.comparison(segment)), self._checked(path))
+
+    def save_map(self, path: str | Path, segment: str | int | None = None) -> None:
+        """The distance map, as .png or .svg."""
+        from segment_comparison.outputs.figures.pair import save_distance_map
+
+        save_distance_map(self.comparison(segment), self._checked(path))
+
+    def save_histogram(self, path: str | Path, segment: str | int | None = None) -> None:
+        """The cumulative histogram, as .png or .svg."""
+        from segment_comparison.outputs.figures.pair import save_histogram
+
+        save_histogram(self.comparison(segment), self._checked(path))
+
+    def save_report(self, path: str | Path) -> None:
+        """One self-contained HTML file."""
+        from segment_comparison.outputs.report.pair import write_pair_report
+
+        write_pair_report(
+            self._checked(path),
+            reference=self.reference.source,
+            test=self.test.source,
+            columns=self.columns,
+            rows=self.rows(),
+            comparisons=self.comparisons,
+            methods=self.methods_text(),
+        )
+
+    def __repr__(self) -> str:
+        rows = self.rows()
+        conventions = list(dict.fromkeys(str(row["convention"]) for row in rows))
+        asked_for = {measure.column.name for measure in measures_for(self.settings)} - {
+            measure.column.name for measure in measures_for(Settings())
+        }
+        own_names = list(self._shown_names)
+        printed = [
+            column
+            for number, (own_name, column) in enumerate(zip(own_names, self.columns, strict=True))
+            if number < _PRINTED_COLUMNS or own_name in asked_for
+        ]
+        if len(conventions) > 1:
+            printed.insert(1, self.columns[own_names.index("convention")])
+        return "\n".join([text_table(printed, rows), "", self._footer(conventions), *self._notes()])
+
+    def _footer(self, conventions: list[str]) -> str:
+        tolerances = {f"{row['tolerance_mm']:g}" for row in self._rows}
+        tolerance = (
+            f"{tolerances.pop()} {'mm' if self.reference.calibrated else 'px'}" if len(tolerances) == 1 else None
+        )
+        return (
+            f"Convention {', '.join(conventions)}; {self.settings.border} border; "
+            f"surface Dice tolerance {tolerance or 'per structure'}."
+        )
+
+    def _notes(self) -> list[str]:
+        segments_by_note: dict[str, dict[str, None]] = {}
+        for comparison in self.comparisons:
+            for note in comparison.notes:
+                segments_by_note.setdefault(note, {})[comparison.name] = None
+        return [readable(f"{', '.join(segments)}: {note}") for note, segments in segments_by_note.items()]
+
+    def _details(self, rows_of: Callable[[Comparison], tuple[list[Column], list[Row]]]) -> Table:
+        parts = [rows_of(comparison) for comparison in self.comparisons if comparison.status != "unpaired"]
+        if not parts:
+            raise InputError("No segments are paired, so there is nothing to break down: see the rows' notes.")
+        return Table(parts[0][0], [row for _, rows in parts for row in rows], self.comparisons, self._inputs)

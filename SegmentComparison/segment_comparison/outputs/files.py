@@ -28,7 +28,9 @@ def replacing(path: str | Path) -> Iterator[Path]:
         ) from error
 
 
-def check_not_an_input(path: str | Path, inputs: Iterable[str | Path | None]) -> None:
+def check_not_an_input(path: str | Path, inputs: Iterable[object]) -> None:
+    """Refuse to write over any of `inputs` that is the path of a file."""
     target = Path(path).expanduser()
-    if target.exists() and any(each and os.path.exists(each) and target.samefile(each) for each in inputs):  # noqa: PTH110
+    files = (os.path.expanduser(each) for each in inputs if isinstance(each, str | os.PathLike))  # noqa: PTH111
+    if target.is_file() and any(os.path.isfile(file) and target.samefile(file) for file in files):  # noqa: PTH113
         raise InputError(f"{target} is one of the inputs, and would be overwritten: choose another name.")

@@ -1,0 +1,105 @@
+"""segment-comparison compare"""
+
+import argparse
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from segment_comparison.api.compare import compare
+from segment_comparison.api.result import Result
+from segment_comparison.cli.options import add_common_options, options_from
+from segment_comparison.errors import InputError, MissingPackageError
+from segment_comparison.measures.catalogue import ON_REQUEST, measures_for
+from segment_comparison.measures.settings import Settings
+from segment_comparison.outputs.files import check_not_an_input
+
+_OUTPUTS = {
+    "csv": ((), "the rows, at full precision"),
+    "json": ((), "the rows and the methods text, at full precision"),
+    "xlsx": ((".xlsx",), "the rows as a workbook"),
+    "report": ((".html", ".htm"), "a self-contained HTML report"),
+    "surface": ((".vtp",), "the coloured surface"),
+    "map": ((".png", ".svg"), "the distance map"),
+    "histogram": ((".png", ".svg"), "the cumulative histogram"),
+    "slices": ((), "one CSV row per slice"),
+    "lesions": ((), "one CSV row per lesion"),
+    "scene": ((".mrb",), "a Slicer scene with the inputs, the table and the surface (needs the extra 'slicer')"),
+}
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "compare",
+        help="compare two segmentations",
+        description="Compare every paired segment of two segmentations.",
+        epilog=_definitions(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("reference", metavar="REFERENCE", help="a file, or a folder with one file per structure")
+    parser.add_argument("test", metavar="TEST")
+    parser.add_argument("--reference-segment", metavar="NAME", help="compare this one segment, by name, ID or label")
+    parser.add_argument("--test-segment", metavar="NAME", help="with this one")
+    add = parser.add_argument_group("what is written").add_argument
+    for name, (endings, description) in _OUTPUTS.items():
+        add(f"--{name}", metavar=f"FILE{endings[0] if endings else ''}", help=description)
+    add("--show", metavar="NAME", help="the segment of the surface, map and histogram (default: the first)")
+    add("--axis", choices=("axial", "coronal", "sagittal"), help="of --slices (default: as the image was sliced)")
+    add("--methods", action="store_true", help="print a paragraph for a paper's methods section")
+    add_common_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    outputs = {name: path for name in _OUTPUTS if (path := getattr(arguments, name)) is not None}
+    _check_outputs(outputs, arguments)
+    segments = arguments.reference_segment, arguments.test_segment
+    result = compare(arguments.reference, arguments.test, *segments, **options_from(arguments))
+    print(result)
+    if arguments.methods:
+        print(f"\n{textwrap.fill(result.methods_text(), 100)}")
+    for name, path in outputs.items():
+        _write(result, name, path, arguments)
+    return 0
+
+
+def _check_outputs(outputs: dict[str, str], arguments: argparse.Namespace) -> None:
+    inputs = [getattr(arguments, name) for name in ("reference", "test", "labels", "region", "within", "image")]
+    for name, path in outputs.items():
+        check_not_an_input(path, inputs)
+        endings = _OUTPUTS[name][0]
+        if endings and Path(path).suffix.lower() not in endings:
+            raise InputError(f"--{name} cannot write {path}: give a name that ends in {' or '.join(endings)}.")
+    if len({Path(path).resolve() for path in outputs.values()}) < len(outputs):
+        raise InputError("Two outputs have the same file name: give each its own.")
+
+
+def _write(result: Result, output: str, path: str, arguments: argparse.Namespace) -> None:
+    if output in ("surface", "map", "histogram"):
+        getattr(result, f"save_{output}")(path, arguments.show)
+    elif output in ("slices", "lesions"):
+        table = result.slices(arguments.axis) if output == "slices" else result.lesions()
+        table.save_csv(path)
+    elif output == "scene":
+        _write_scene(result, path)
+    else:
+        getattr(result, f"save_{output}")(path)
+
+
+def _write_scene(result: Result, path: str) -> None:
+    try:
+        from segment_comparison.mrml.scene_file import write_scene
+    except ImportError as error:
+        raise MissingPackageError("Writing a scene", ("slicer-core==5.12.4.0",)) from error
+    write_scene(result, path)
+
+
+def _definitions() -> str:
+    columns = [measure.column for measure in measures_for(Settings())]
+    sections = {"columns": {column.name: column.definition for column in columns}, "--measures": ON_REQUEST}
+    return "\n\n".join(
+        "\n".join([f"{title}:", *(_entry(name, text) for name, text in entries.items())])
+        for title, entries in sections.items()
+    )
+
+
+def _entry(name: str, text: str) -> str:
+    return textwrap.fill(f"{name:32}{text}", 110, initial_indent="  ", subsequent_indent=" " * 34)
