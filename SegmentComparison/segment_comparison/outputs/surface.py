@@ -1,0 +1,63 @@
+"""The coloured surface as VTK data and as a .vtp file."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
+from vtkmodules.vtkCommonCore import vtkDataArray, vtkPoints, vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
+
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.grid import LPS_TO_RAS, apply
+from segment_comparison.outputs.files import replacing
+from segment_comparison.views.distance_surface import DistanceSurface
+
+
+def array_name(surface: DistanceSurface) -> str:
+    """The name of the point array that holds the distances."""
+    return f"{'signed_' if surface.signed else ''}distance_{surface.unit}"
+
+
+def to_polydata(surface: DistanceSurface) -> vtkPolyData:
+    """A copy in the surface's coordinates, with normals, and the distances as the active point scalars."""
+    points, triangles, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
+    points.SetData(numpy_to_vtk(surface.vertices_mm, deep=True))
+    triangles.SetData(
+        numpy_to_vtkIdTypeArray(np.arange(0, surface.faces.size + 1, 3), deep=True),
+        numpy_to_vtkIdTypeArray(surface.faces.ravel(), deep=True),
+    )
+    polydata.SetPoints(points)
+    polydata.SetPolys(triangles)
+    polydata.GetPointData().SetNormals(_named("Normals", surface.normals.astype(np.float32)))
+    polydata.GetPointData().SetScalars(_named(array_name(surface), surface.distances_mm))
+    return polydata
+
+
+def write_surface(surface: DistanceSurface, path: str | Path) -> None:
+    """Write the distances and their colours, in LPS as Slicer, ITK and DICOM expect, and say so in the file."""
+    if Path(path).suffix.lower() != ".vtp":
+        raise InputError(f"{Path(path).name} cannot hold the coloured surface: give a name that ends in .vtp.")
+    polydata = to_polydata(
+        replace(surface, vertices_mm=apply(LPS_TO_RAS, surface.vertices_mm), normals=apply(LPS_TO_RAS, surface.normals))
+    )
+    polydata.GetPointData().AddArray(_named("RGB", surface.scale.rgb(surface.distances_mm, surface.range_mm)))
+    space = vtkStringArray()
+    space.SetName("SPACE")
+    space.InsertNextValue("LPS")
+    polydata.GetFieldData().AddArray(space)
+    writer = vtkXMLPolyDataWriter()
+    writer.SetInputData(polydata)
+    writer.SetCompressionLevel(1)
+    # Through a string, because VTK only logs a failure to write.
+    writer.WriteToOutputStringOn()
+    writer.Write()
+    with replacing(path) as temporary:
+        temporary.write_text(writer.GetOutputString(), "ascii", newline="")
+
+
+def _named(name: str, values: np.ndarray) -> vtkDataArray:
+    array = numpy_to_vtk(values, deep=True)
+    array.SetName(name)
+    return array

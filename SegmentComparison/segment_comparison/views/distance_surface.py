@@ -1,0 +1,111 @@
+"""One side's surface as triangles, with the table's distances on its vertices."""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from segment_comparison.geometry.directed import Directed, LatticeDirected
+from segment_comparison.geometry.grid import apply
+from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.runs import STEPS, Runs, union
+from segment_comparison.geometry.shapes import Mesh
+from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.views.colours import Scale, default_range, legend_title, scale_for
+from segment_comparison.views.sides import chosen_side, distances_of, farthest_in_groups, length_unit, outline_of
+from segment_comparison.views.voxel_faces import exposed, positions_in, unit_normals, voxel_faces
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceSurface:
+    name: str
+    side: str
+    signed: bool
+    unit: str
+    vertices_mm: Floats
+    """(n, 3) in RAS."""
+    faces: Ints
+    """(m, 3) vertex numbers, anticlockwise from outside."""
+    normals: Floats
+    distances_mm: Floats
+    """For each vertex, the largest in size among the distances of the surface samples that touch it."""
+
+    @property
+    def range_mm(self) -> tuple[float, float]:
+        """The default range of the colours."""
+        return default_range(float(np.abs(self.distances_mm).max()), self.signed)
+
+    @property
+    def scale(self) -> Scale:
+        return scale_for(self.signed)
+
+    @property
+    def legend(self) -> str:
+        return legend_title(self.signed, self.unit)
+
+
+def distance_surface(comparison: Comparison, side: str | None = None, signed: bool = True) -> DistanceSurface:
+    """The surface of "reference" or "test"; by default the one with the larger directed Hausdorff distance.
+
+    Only positions are smoothed, so the extreme value is the directed Hausdorff distance. In 2D it is the band of
+    contour pixels.
+    """
+    side = chosen_side(comparison, side)
+    directed, distances = comparison.directed[side], distances_of(comparison, side, signed)
+    if isinstance(directed, LatticeDirected):
+        mesh, normals, shown = _from_lattice(directed, outline_of(comparison, side))
+    else:
+        mesh, normals, shown = _from_mesh(directed)
+    unit = length_unit(comparison)
+    return DistanceSurface(
+        comparison.name, side, signed, unit, mesh.vertices_mm, mesh.triangles, normals, distances[shown]
+    )
+
+
+def _from_lattice(directed: LatticeDirected, outline: Outline) -> tuple[Mesh, Floats, Ints]:
+    """The mesh, its normals, and the sample that each vertex shows."""
+    affine, flat_axis = outline.frame.affine, outline.frame.flat_axis
+    sides = exposed(outline)
+    if flat_axis is not None:
+        # A bare contour would be invisible when the image is seen face on.
+        sides[flat_axis, -1] = sides[flat_axis, 1] = union(list(sides.values()))
+    faces = voxel_faces(sides)
+    positions, directions = faces.smoothed(flat_axis)
+    vertices_mm = apply(affine, positions)
+    halves = [0, 1, 2, 0, 2, 3] if np.linalg.det(affine[:3, :3]) > 0 else [0, 2, 1, 0, 3, 2]
+    shown = _farthest_touching(directed, faces.corners, affine)
+    if (shown < 0).any():
+        from scipy.spatial import cKDTree
+
+        shown[shown < 0] = cKDTree(directed.points_mm).query(vertices_mm[shown < 0])[1]
+    mesh = Mesh(vertices_mm, faces.quads.take(halves, axis=1).reshape(-1, 3))
+    return mesh, unit_normals(directions, affine), shown
+
+
+def _farthest_touching(directed: LatticeDirected, corners: Runs, affine: Floats) -> Ints:
+    """For each corner, the farthest of the samples that lie on it or at the centre of one of its voxels, or -1."""
+    samples = directed.surface.samples
+    first_sample = np.round(np.linalg.solve(affine, directed.surface.affine[:, 3])[:3] + 0.5, 3)
+    nearest = [{int(np.floor(at)), int(np.ceil(at))} for at in first_sample]
+    touched, touching = [], []
+    for index in itertools.product(*nearest):
+        offset = int(np.dot(index, STEPS))
+        common = samples.shifted(offset) & corners
+        touched.append(positions_in(corners, common))
+        touching.append(positions_in(samples, common.shifted(-offset)))
+    return farthest_in_groups(np.concatenate(touched), np.concatenate(touching), directed.distances_mm, corners.count)
+
+
+def _from_mesh(directed: Directed) -> tuple[Mesh, Floats, Ints]:
+    source: Mesh = directed.mesh  # type: ignore[attr-defined]
+    used, numbers = np.unique(source.triangles.ravel(), return_inverse=True)
+    vertices_mm, triangles = source.vertices_mm[used], numbers.reshape(-1, 3)
+    first, second, third = (vertices_mm - vertices_mm.mean(axis=0))[triangles.T]
+    areas = np.cross(second - first, third - first)
+    if np.vdot(first, areas) < 0:
+        triangles, areas = triangles[:, ::-1], -areas
+    sums = np.column_stack([np.bincount(triangles.ravel(), component.repeat(3)) for component in areas.T])
+    samples = np.arange(len(triangles)).repeat(3)
+    shown = farthest_in_groups(triangles.ravel(), samples, directed.distances_mm, len(used))
+    return Mesh(vertices_mm, triangles), unit_normals(sums, np.eye(4)), shown

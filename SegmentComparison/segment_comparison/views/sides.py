@@ -1,0 +1,47 @@
+"""What every view first asks of a comparison: which surface, its distances, and their unit."""
+
+import numpy as np
+
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.measures.comparison import SIDES, Comparison
+
+
+def check_has_distances(comparison: Comparison) -> None:
+    if not comparison.directed:
+        raise InputError(
+            f"{comparison.name} has no surface distances to show (its status is {comparison.status}): "
+            "choose a pair in which both segments have a surface."
+        )
+
+
+def chosen_side(comparison: Comparison, side: str | None) -> str:
+    """By default the side on which the worst disagreement shows."""
+    check_has_distances(comparison)
+    if side is not None and side not in SIDES:
+        raise InputError(f"{side!r} is not a choice for the surface: use {' or '.join(SIDES)}.")
+    return side or comparison.farther_side
+
+
+def outline_of(comparison: Comparison, side: str) -> Outline:
+    return comparison.reference if side == "reference" else comparison.test
+
+
+def distances_of(comparison: Comparison, side: str, signed: bool) -> Floats:
+    return comparison.signed_mm(side) if signed else comparison.directed[side].distances_mm
+
+
+def length_unit(comparison: Comparison) -> str:
+    return "mm" if comparison.frame.calibrated else "px"
+
+
+def farthest_in_groups(groups: Ints, samples: Ints, distances_mm: Floats, count: int) -> Ints:
+    """For each of `count` groups, its sample with the largest absolute distance, or -1. `samples[i]` is in `groups[i]`."""
+    sizes = np.abs(distances_mm)[samples]
+    largest = np.zeros(count)
+    np.maximum.at(largest, groups, sizes)
+    is_largest = sizes == largest[groups]
+    farthest = np.full(count, -1)
+    np.maximum.at(farthest, groups[is_largest], samples[is_largest])
+    return farthest
