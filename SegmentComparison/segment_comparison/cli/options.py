@@ -23,7 +23,7 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
         metavar="MM",
         type=_tolerance,
         action="extend",
-        help=f"of surface Dice (default: {DEFAULT_TOLERANCE_MM:g}); repeat it for several, or give NAME=MM per structure",
+        help=f"of surface Dice (default: {DEFAULT_TOLERANCE_MM:g}); repeat for several, or NAME=MM per structure",
     )
     add("--percentiles", metavar="P,...", type=_numbers, action="extend", help="Hausdorff percentiles besides 95")
     add(

@@ -2,15 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, apply, check_size, spacing_mm, voxel_volume_mm3
+from segment_comparison.geometry.grid import (
+    LPS_TO_RAS,
+    Grid,
+    apply,
+    box_corners,
+    check_size,
+    spacing_mm,
+    voxel_volume_mm3,
+)
 from segment_comparison.geometry.lattice import centres_within, fineness, index_map, onto_lattice
 from segment_comparison.geometry.rasterise import lattice_for, rasterise
-from segment_comparison.geometry.runs import Runs, union
+from segment_comparison.geometry.runs import Runs, extents, union
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.shapes import Mask, Shape
 from segment_comparison.geometry.types import Floats, Ints
@@ -102,17 +110,23 @@ def _finest_lattice(inputs: Sequence[Segmentation]) -> Floats:
 
 
 def _box_around_everything(inputs: Sequence[Segmentation], affine: Floats, full_box: Box | None) -> Box:
-    boxes = [full_box] if full_box else []
-    for each in inputs:
-        for shape in (segment.shape for segment in each.segments if segment.shape):
-            on_lattice = isinstance(shape, Mask) and shape.affine.tobytes() == affine.tobytes()
-            boxes.append(
-                shape.runs.bounds if isinstance(shape, Mask) and on_lattice else centres_within(shape.hull_mm, affine)
-            )
-    if not boxes:
-        return np.zeros(3, np.int64), np.ones(3, np.int64)
-    corners = np.array(boxes)
-    return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)
+    shapes = [segment.shape for each in inputs for segment in each.segments if segment.shape]
+    masks = [shape for shape in shapes if isinstance(shape, Mask)]
+    extents([mask.runs for mask in masks])
+    by_lattice: dict[bytes, list[Mask]] = {}
+    for mask in masks:
+        by_lattice.setdefault(mask.affine.tobytes(), []).append(mask)
+    hulls = [shape.hull_mm for shape in shapes if not isinstance(shape, Mask)]
+    for alike in by_lattice.values():
+        low, high = box_around([mask.runs.bounds for mask in alike])
+        hulls.append(apply(alike[0].affine, box_corners(low - 0.5, high + 0.5)))
+    boxes = [centres_within(hull, affine) for hull in hulls] + ([full_box] if full_box else [])
+    return box_around(boxes) if boxes else (np.zeros(3, np.int64), np.ones(3, np.int64))
+
+
+def box_around(boxes: Sequence[Box]) -> Box:
+    lows, highs = zip(*boxes, strict=True)
+    return reduce(np.minimum, lows), reduce(np.maximum, highs)
 
 
 def _shared_array(inputs: Sequence[Segmentation]) -> Grid:

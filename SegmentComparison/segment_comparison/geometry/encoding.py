@@ -10,7 +10,9 @@ from segment_comparison.geometry.runs import Runs, to_keys
 from segment_comparison.geometry.types import Floats, Index, Ints
 
 BLOCK_VOXELS = 1 << 19
-"""Voxels encoded at a time: few enough to stay in the processor's cache."""
+"""A good size for the pieces of a stream: few enough voxels to stay in the processor's cache."""
+_ARRAY_BLOCK_VOXELS = 1 << 21
+_STRIP_BYTES = 2048
 
 ToLabels = Callable[[NDArray[Any]], Ints]
 """Turns the voxel values of one block's runs into labels, or refuses them. Label 0 is the background."""
@@ -41,8 +43,11 @@ def encode_blocks(blocks: Iterable[NDArray[Any]], shape: Index, to_labels: ToLab
     starts, lengths, labels = [], [], []
     offset = 0
     for block in blocks:
-        block_starts, block_lengths, block_labels = _block_runs(block, shape[2], to_labels)
-        starts.append(block_starts + offset)
+        strip_length = max(1, _STRIP_BYTES // (shape[2] * block.itemsize)) * shape[2]
+        strips, voxels = _occupied_strips(block, strip_length)
+        block_starts, block_lengths, block_labels = _block_runs(voxels, shape[2], to_labels)
+        skipped = (strips - np.arange(len(strips))) * strip_length + offset
+        starts.append(block_starts + skipped.take(block_starts // strip_length))
         lengths.append(block_lengths)
         labels.append(block_labels)
         offset += len(block)
@@ -50,11 +55,23 @@ def encode_blocks(blocks: Iterable[NDArray[Any]], shape: Index, to_labels: ToLab
 
 
 def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
-    planes = max(1, BLOCK_VOXELS // (array.shape[1] * array.shape[2]))
-    rows = max(1, BLOCK_VOXELS // array.shape[2])
+    planes = max(1, _ARRAY_BLOCK_VOXELS // (array.shape[1] * array.shape[2]))
+    rows = max(1, _ARRAY_BLOCK_VOXELS // array.shape[2])
     for plane in range(0, array.shape[0], planes):
         for row in range(0, array.shape[1], rows):
             yield array[plane : plane + planes, row : row + rows].ravel()
+
+
+def _occupied_strips(block: NDArray[Any], strip_length: int) -> tuple[Ints, NDArray[Any]]:
+    """The numbers of the strips that are not all zero, and their voxels. This scan runs at the speed of memory."""
+    octets = np.ascontiguousarray(block).view(np.uint8)
+    occupied = np.maximum.reduceat(octets, np.arange(0, len(octets), strip_length * block.itemsize))
+    occupied[-1] = 1  # the last strip may be short, and is always kept
+    strips = occupied.nonzero()[0]
+    if 2 * len(strips) > len(occupied):
+        return np.arange(len(occupied)), block
+    last = (len(occupied) - 1) * strip_length
+    return strips, np.concatenate([block[:last].reshape(-1, strip_length)[strips[:-1]].ravel(), block[last:]])
 
 
 def _block_runs(block: NDArray[Any], row_length: int, to_labels: ToLabels) -> tuple[Ints, Ints, Ints]:

@@ -90,15 +90,41 @@ def sampled(source: Runs, low: Ints, high: Ints, to_source: Callable[[Floats], F
 
 def inside_grid(runs: Runs, affine: Floats, grid: Grid) -> Runs:
     """Those of the voxels, on the lattice `affine`, whose centres lie in the grid."""
-    to_grid = _nearest_voxel_map(affine, grid.affine)
-    at_start = apply(to_grid, to_indices(runs.starts).T) + 0.5
-    per_voxel = np.where(np.abs(to_grid[:3, 2]) < 1e-12, 1e-12, to_grid[:3, 2])
-    one_face, other_face = -at_start / per_voxel, (grid.shape - at_start) / per_voxel
-    lengths = runs.ends - runs.starts
-    enters = np.ceil(np.minimum(one_face, other_face).max(axis=1)).clip(0, lengths).astype(np.int64)
-    leaves = np.ceil(np.maximum(one_face, other_face).min(axis=1)).clip(0, lengths).astype(np.int64)
-    kept = enters < leaves
-    return Runs((runs.starts + enters)[kept], (runs.starts + leaves)[kept])
+    return GridWindow(affine, grid).clip(runs, to_indices(runs.starts))
+
+
+class GridWindow:
+    """A full grid, seen from another lattice."""
+
+    def __init__(self, affine: Floats, grid: Grid) -> None:
+        self._to_grid, self._shape = _nearest_voxel_map(affine, grid.affine)[:3], grid.shape
+        self._to_grid[np.abs(self._to_grid) < 1e-9] = 0
+
+    def margins(self, flat_axis: int | None) -> Floats:
+        """How far a step to a face neighbour goes along each of the grid's axes, at most."""
+        return np.asarray(np.abs(self._to_grid[:, [axis for axis in range(3) if axis != flat_axis]]).max(axis=1))
+
+    def holds(self, low: Ints, high: Ints) -> bool:
+        corners = apply(self._to_grid, box_corners(low, high)) + 0.5
+        return bool((corners >= 0).all() and (corners < self._shape).all())
+
+    def clip(self, runs: Runs, first: Ints, margins: Floats | tuple[float, ...] = (0.0, 0.0, 0.0)) -> Runs:
+        """The voxels at least `margins` inside the grid. `first` holds the indices at which the runs start."""
+        enters, leaves = np.zeros(len(runs.starts)), (runs.ends - runs.starts).astype(float)
+        for row, length, margin in zip(self._to_grid.tolist(), self._shape, margins, strict=True):
+            depth = sum(first[axis] * row[axis] for axis in range(3) if row[axis]) + (row[3] + 0.5 - margin)
+            room = length - 2 * margin
+            if room <= 0:
+                return Runs.empty()
+            if row[2]:
+                near_face, far_face = (-depth / row[2], (room - depth) / row[2])[:: 1 if row[2] > 0 else -1]
+                np.maximum(enters, np.ceil(near_face), out=enters)
+                np.minimum(leaves, np.ceil(far_face), out=leaves)
+            else:
+                leaves[(depth < 0) | (depth >= room)] = 0
+        kept = (enters < leaves).nonzero()[0]
+        starts = runs.starts.take(kept)
+        return Runs(starts + enters.take(kept).astype(np.int64), starts + leaves.take(kept).astype(np.int64))
 
 
 def centres_within(points_mm: Floats, affine: Floats, margin: int = 0) -> tuple[Ints, Ints]:

@@ -1,21 +1,22 @@
 """One segment on the lattice of its case. Its voxels and surface are made once, however often it is compared."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from segment_comparison.geometry.alignment import Frame
-from segment_comparison.geometry.grid import Grid, apply, box_corners, spacing_mm, voxel_volume_mm3
-from segment_comparison.geometry.lattice import inside_grid
+from segment_comparison.geometry.grid import Grid, apply, spacing_mm, voxel_volume_mm3
+from segment_comparison.geometry.lattice import GridWindow, inside_grid
 from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Shape
-from segment_comparison.geometry.surface import LatticeSurface, boundary, dilated, interior
+from segment_comparison.geometry.surface import LatticeSurface, boundaries, dilated
 from segment_comparison.geometry.types import Floats
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Outline:
     segment: Segment | None
     """None where the input lacks the structure."""
@@ -24,6 +25,7 @@ class Outline:
     open_border: bool = False
     within: Runs | None = None
     """Only this part of the lattice counts, and faces cut by it are not surface."""
+    _traced: tuple[Runs, Runs] | None = field(default=None, init=False, repr=False)
 
     @cached_property
     def shape(self) -> Shape:
@@ -74,43 +76,45 @@ class Outline:
     @cached_property
     def surface(self) -> LatticeSurface:
         """The centres of the voxels with a face neighbour outside the segment."""
-        return LatticeSurface(self._open_boundary if self.open_border else self._closed_boundary, self.frame.affine)
+        closed, on_border = self._boundary
+        return LatticeSurface(closed - on_border if self.open_border and on_border else closed, self.frame.affine)
 
     @property
     def border_points(self) -> int:
         """How many points are surface only because the full grid cuts the segment. `border="open"` omits them."""
-        return self._closed_boundary.count - self._open_boundary.count
+        return self._boundary[1].count
 
     def unseen(self, voxels: Runs, open_border: bool) -> Runs:
         """Those of the voxels about which the input says nothing, so that a face towards them is not surface."""
         seen = voxels if self.within is None else voxels & self.within
         grid = self.full_grid
-        if grid is not None and self._reaches_border:
+        if grid is not None and (open_border or self.within is not None):
             in_image = inside_grid(voxels, self.frame.affine, grid)
             seen = seen & in_image if open_border else seen | (voxels - in_image)
         return voxels - seen
 
-    @cached_property
-    def _closed_boundary(self) -> Runs:
+    @property
+    def _boundary(self) -> tuple[Runs, Runs]:
+        if self._traced is None:
+            trace([self])
+        return self._traced or (self.voxels, self.voxels)
+
+    @property
+    def _solid(self) -> Runs:
+        """The voxels, continued one step past where `within` cuts them."""
         if self.within is None:
-            return boundary(self.voxels, self.frame.flat_axis)
-        return self._boundary_without_cuts(open_border=False)
+            return self.voxels
+        return self.voxels | self.unseen(dilated(self.voxels, self.frame.flat_axis), open_border=False)
 
-    @cached_property
-    def _open_boundary(self) -> Runs:
-        return self._boundary_without_cuts(open_border=True) if self._reaches_border else self._closed_boundary
 
-    def _boundary_without_cuts(self, open_border: bool) -> Runs:
-        flat_axis = self.frame.flat_axis
-        solid = self.voxels | self.unseen(dilated(self.voxels, flat_axis), open_border)
-        return self.voxels - interior(solid, flat_axis)
-
-    @cached_property
-    def _reaches_border(self) -> bool:
-        grid = self.full_grid
-        if grid is None or not self.voxels:
-            return False
-        low, high = self.voxels.bounds
-        margin = (np.arange(3) != self.frame.flat_axis).astype(np.int64)
-        corners = apply(np.linalg.solve(grid.affine, self.frame.affine), box_corners(low - margin, high + margin))
-        return bool((corners < -0.49).any() or (corners > np.array(grid.shape) - 0.51).any())
+def trace(outlines: Iterable[Outline]) -> None:
+    """Find the surfaces of many outlines together, which for small segments is much faster than one by one."""
+    by_input: dict[tuple[Frame, Grid | None], list[Outline]] = {}
+    for outline in dict.fromkeys(outlines):
+        if outline._traced is None and outline.voxels:
+            by_input.setdefault((outline.frame, outline.full_grid), []).append(outline)
+    for (frame, grid), alike in by_input.items():
+        window = GridWindow(frame.affine, grid) if grid else None
+        found = boundaries([each.voxels for each in alike], [each._solid for each in alike], frame.flat_axis, window)
+        for outline, traced in zip(alike, found, strict=True):
+            outline._traced = traced

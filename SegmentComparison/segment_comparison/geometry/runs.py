@@ -4,9 +4,8 @@ A voxel is one 64-bit key that holds its three indices, so a neighbour is a cons
 are sorts. Time and memory follow a shape's surface, not its volume or the size of the image around it.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +17,7 @@ _BIAS = 1 << (_BITS - 1)
 _SHIFTS = np.array([[2 * _BITS], [_BITS], [0]])
 STEPS = (1 << 2 * _BITS, 1 << _BITS, 1)
 """What one voxel along each axis adds to a key."""
+_GROUP_RUNS = 12_000
 _ORIGIN_KEY = _BIAS * sum(STEPS)
 _BEFORE_ALL, _AFTER_ALL = np.array([0]), np.array([np.iinfo(np.int64).max])
 
@@ -35,20 +35,22 @@ def to_indices(keys: Ints) -> Ints:
     return indices
 
 
-def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """Concatenated `arange(start, start + length)`."""
+def ranges(starts: Ints, lengths: Ints, step: int = 1) -> Ints:
+    """Concatenated `start + step * arange(length)`."""
     before = lengths.cumsum() - lengths
-    values = (starts - before).repeat(lengths)
-    values += np.arange(len(values))
+    values = (starts - before * step).repeat(lengths)
+    values += np.arange(0, len(values) * step, step)
     return values
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Runs:
-    """The voxels with keys in [starts[i], ends[i]). Runs are sorted, and neither overlap nor touch."""
+    """The voxels with keys in [starts[i], ends[i]). Runs are sorted, and neither overlap nor touch. Never changed."""
 
     starts: Ints
     ends: Ints
+    _count: int | None = field(default=None, repr=False)
+    _extent: tuple[Ints, Ints, Floats] | None = field(default=None, repr=False)
 
     @staticmethod
     def empty() -> "Runs":
@@ -75,27 +77,20 @@ class Runs:
     def __bool__(self) -> bool:
         return len(self.starts) > 0
 
-    @cached_property
+    @property
     def count(self) -> int:
-        return int((self.ends - self.starts).sum())
-
-    @cached_property
-    def _extent(self) -> tuple[Ints, Ints, Floats]:
-        first, lengths = to_indices(self.starts), self.ends - self.starts
-        low, high = first.min(axis=1), first.max(axis=1)
-        high[2] = (self.ends & _FIELD).max() - _BIAS - 1
-        moments = (first @ lengths).astype(float)
-        moments[2] += lengths @ (lengths - 1) / 2
-        return low, high, moments / self.count
+        if self._count is None:
+            self._count = int(np.add.reduce(self.ends - self.starts))
+        return self._count
 
     @property
     def bounds(self) -> tuple[Ints, Ints]:
         """The lowest and the highest index along each axis, of a set that is not empty."""
-        return self._extent[:2]
+        return (self._extent or extents([self])[0])[:2]
 
     @property
     def centroid(self) -> Floats:
-        return self._extent[2]
+        return (self._extent or extents([self])[0])[2]
 
     def keys(self) -> Ints:
         """Every voxel's key, sorted."""
@@ -128,6 +123,48 @@ class Runs:
 
     def __sub__(self, other: "Runs") -> "Runs":
         return Runs(*_covered([self.starts, _BEFORE_ALL, other.ends], [self.ends, other.starts, _AFTER_ALL], 2))
+
+
+class RunTable:
+    """The runs of several sets, none empty, end to end. One NumPy call then serves them all."""
+
+    def __init__(self, sets: Sequence[Runs]) -> None:
+        self.starts = np.concatenate([runs.starts for runs in sets])
+        self.lengths = np.concatenate([runs.ends for runs in sets]) - self.starts
+        self.first = to_indices(self.starts)
+        self.run_counts = np.array([len(runs.starts) for runs in sets])
+        self.offsets = self.run_counts.cumsum() - self.run_counts
+        self.counts = np.add.reduceat(self.lengths, self.offsets)
+        self.low = np.minimum.reduceat(self.first, self.offsets, axis=1)
+        self.high = np.maximum.reduceat(self.first, self.offsets, axis=1)
+        self.high[2] = np.maximum.reduceat(self.first[2] + self.lengths, self.offsets) - 1
+
+
+def extents(sets: Sequence[Runs]) -> list[tuple[Ints, Ints, Floats]]:
+    """The lowest index, highest index and centroid of each set. The sets remember them."""
+    for group in in_groups([runs for runs in sets if runs._extent is None]):
+        table = RunTable(group)
+        moments = np.add.reduceat(table.first * table.lengths, table.offsets, axis=1).astype(float)
+        moments[2] += np.add.reduceat(table.lengths * (table.lengths - 1), table.offsets) / 2
+        found = zip(table.low.T, table.high.T, (moments / table.counts).T, strict=True)
+        for runs, count, extent in zip(group, table.counts.tolist(), found, strict=True):
+            runs._count, runs._extent = count, extent
+    return [runs._extent for runs in sets if runs._extent is not None]
+
+
+def in_groups(sets: Sequence[Runs]) -> Iterator[list[Runs]]:
+    """Consecutive sets, none empty, as many at a time as fit the processor's cache and, stacked, the first axis."""
+    group: list[Runs] = []
+    size = 0
+    for runs in sets:
+        own_size = len(runs.starts) + (runs.starts.item(-1) - runs.starts.item(0)) // STEPS[0]
+        if group and size + own_size > _GROUP_RUNS:
+            yield group
+            group, size = [], 0
+        group.append(runs)
+        size += own_size
+    if group:
+        yield group
 
 
 def intersection(sets: Sequence[Runs]) -> Runs:

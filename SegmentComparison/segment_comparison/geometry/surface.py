@@ -1,8 +1,13 @@
 """The surface of a set of voxels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from segment_comparison.geometry.runs import STEPS, Runs, intersection, union
+import numpy as np
+
+from segment_comparison.geometry.lanes import Lanes
+from segment_comparison.geometry.lattice import GridWindow
+from segment_comparison.geometry.runs import STEPS, Runs, in_groups, intersection, union
 from segment_comparison.geometry.types import Floats
 
 
@@ -19,6 +24,27 @@ class LatticeSurface:
 def boundary(solid: Runs, flat_axis: int | None) -> Runs:
     """The voxels with a face neighbour outside the set. Neighbours along `flat_axis` do not count."""
     return solid - interior(solid, flat_axis)
+
+
+def boundaries(
+    sets: Sequence[Runs], solids: Sequence[Runs], flat_axis: int | None, window: GridWindow | None
+) -> list[tuple[Runs, Runs]]:
+    """Each set's voxels with a face neighbour outside its solid, and those whose only such lie outside the window."""
+    found: list[tuple[Runs, Runs]] = []
+    for group in in_groups(sets):
+        lanes = Lanes(group)
+        group_solids = solids[len(found) : len(found) + len(group)]
+        voxels = lanes.joined(group)
+        solid = voxels if group_solids == group else lanes.joined(group_solids)
+        closed, on_border = voxels - interior(solid, flat_axis), Runs.empty()
+        margin = np.arange(3) != flat_axis
+        if window and not window.holds(lanes.low - margin, lanes.high + margin):
+            outermost = voxels - window.clip(voxels, lanes.indices(voxels), window.margins(flat_axis))
+            around = dilated(outermost, flat_axis)
+            background = window.clip(around, lanes.indices(around)) - solid
+            on_border = (outermost - dilated(background, flat_axis)) & closed
+        found += zip(lanes.split(closed), lanes.split(on_border), strict=True)
+    return found
 
 
 def interior(solid: Runs, flat_axis: int | None) -> Runs:

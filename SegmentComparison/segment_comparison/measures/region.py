@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.alignment import Box, Frame
+from segment_comparison.geometry.alignment import Frame, box_around
 from segment_comparison.geometry.grid import spacing_mm
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.runs import STEPS, Runs, to_indices, union
@@ -26,11 +26,11 @@ def kappa_region(name: str, reference: Outline, test: Outline, settings: Setting
         return (voxels if within is None else voxels & within).count, region.source
     boxes = [outline.voxels.bounds for outline in (reference, test) if outline.voxels]
     if region is not None and boxes:
-        low, high = _around(boxes)
+        low, high = box_around(boxes)
         margin = np.floor(region / spacing_mm(frame.affine) + 1e-4).astype(np.int64) * (np.arange(3) != frame.flat_axis)
         box, words = (low - margin, high + margin), f"joint box + {region:g} mm"
     elif frame.full_box is not None:
-        box, words = _around([frame.full_box, *boxes]), "full grid"
+        box, words = box_around([frame.full_box, *boxes]), "full grid"
     elif isinstance(settings.within, Segmentation) and within is not None:
         return within.count, settings.within.source
     else:
@@ -46,7 +46,7 @@ def drawn_slices(reference: Outline, test: Outline) -> Runs:
     if not voxels:
         return voxels
     boxes = [outline.voxels.bounds for outline in (reference, test) if outline.voxels]
-    low, high = _around([*boxes, frame.full_box] if frame.full_box else boxes)
+    low, high = box_around([*boxes, frame.full_box] if frame.full_box else boxes)
     axis = slice_axis(reference)
     # One voxel more in the plane keeps the sides of a slice from counting as cut faces.
     margin = np.array([each != frame.flat_axis and each != axis for each in range(3)])
@@ -68,8 +68,3 @@ def slice_axis(outline: Outline) -> int:
     coarsest = spacing > 0.99 * spacing.max()
     across = own[:3, np.where(coarsest, np.abs(own[2, :3]) / spacing, -1).argmax()]
     return int((np.abs(across @ frame.affine[:3, :3]) / spacing_mm(frame.affine)).argmax())
-
-
-def _around(boxes: list[Box]) -> Box:
-    corners = np.array(boxes)
-    return corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)

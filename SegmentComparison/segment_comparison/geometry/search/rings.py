@@ -1,0 +1,127 @@
+"""The search for near points, which are nearly all of them when two segments agree.
+
+After a sweep along the finest axis, each query looks at the lines around its own in rings of growing radius,
+and drops out once no farther ring can do better. Small searches lie side by side in one map and share the work.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from segment_comparison.geometry.runs import Runs, RunTable, ranges
+from segment_comparison.geometry.search import pruned
+from segment_comparison.geometry.search.sweep import MAX_MAP_VOXELS, squares_mm2, swept
+from segment_comparison.geometry.types import Floats, Ints
+
+_NANOSECONDS_PER_RING = 14
+_NANOSECONDS_PER_MAP_VOXEL = 0.6
+_PROBES_AT_ONCE = 6000
+_SHARED_MAP_WASTE_VOXELS = 400_000
+_SIGNS = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
+
+
+def squared_distances_mm2(searches: Sequence[tuple[Runs, Runs]], spacing_mm: Floats) -> list[Floats]:
+    """For each (queries, targets), with infinity for the queries that are left to the other searches."""
+    queries, targets = RunTable([each[0] for each in searches]), RunTable([each[1] for each in searches])
+    low = np.minimum(queries.low, targets.low)
+    sizes = np.maximum(queries.high, targets.high) - low + 1
+    order = axes_by_role(sizes.max(axis=1), spacing_mm)
+    spacing, sizes, low = spacing_mm[order], sizes[order], low[order]
+    reach_mm = np.clip(sizes.prod(axis=0) ** (1 / 3) * spacing.prod() ** (1 / 3) / 8, 6 * spacing[0], 24 * spacing[0])
+    alternative_ns = queries.counts * pruned.NANOSECONDS_PER_QUERY + targets.counts * pruned.NANOSECONDS_PER_TARGET
+    found: list[Floats | None] = [None] * len(searches)
+    for group in _groups(sizes, alternative_ns):
+        reach = float(reach_mm[group].max())
+        planes, longest, width = sizes[:, group].max(axis=1).tolist()
+        gap, margin = min(int(reach / spacing[1]), longest - 1), min(int(reach / spacing[2]), width - 1)
+        # A probe past a row's end lands in the margin before the next row.
+        row_length = width + margin
+        row_ends = (sizes[1, group] + gap).cumsum()
+        plane_size = (int(row_ends[-1]) + gap + 1) * row_length
+        strides = np.array([plane_size, row_length, 1])
+        origins = (row_ends - sizes[1, group]) * row_length + margin - strides @ low[:, group]
+        strides = strides[np.argsort(order)]
+        steps = swept(_addresses(targets, group, origins, strides), planes, plane_size).ravel()
+        rings = _rings(float(spacing[1]), float(spacing[2]), gap, margin, reach)
+        squares = _probe(steps, _addresses(queries, group, origins, strides), rings, row_length, float(spacing[0]))
+        ends = queries.counts[group].cumsum().tolist()
+        for search, start, end in zip(group.tolist(), [0, *ends], ends, strict=False):
+            found[search] = squares[start:end]
+    return [np.full(count, np.inf) if each is None else each for each, count in zip(found, queries.counts, strict=True)]
+
+
+def axes_by_role(size: Ints, spacing_mm: Floats) -> list[int]:
+    """The finest axis, which is swept, then the coarsest, then the third. An axis of one voxel counts as coarse."""
+    finest, middle, coarsest = sorted(range(3), key=lambda axis: (size[axis] == 1, round(spacing_mm[axis], 3), -axis))
+    return (
+        [finest, coarsest, middle]
+        if finest != 2 or round(spacing_mm[middle], 3) > round(spacing_mm[2], 3)
+        else [middle, coarsest, finest]
+    )
+
+
+def _groups(sizes: Ints, alternative_ns: Ints) -> Iterator[Ints]:
+    """Searches whose boxes are alike enough to share a map. Those too large or too empty for a map are left out."""
+    volumes = sizes.prod(axis=0)
+    worthwhile = (volumes <= MAX_MAP_VOXELS) & (volumes * _NANOSECONDS_PER_MAP_VOXEL < alternative_ns + 200_000)
+    group: list[int] = []
+    planes = rows = width = used = 0
+    for search in sorted(worthwhile.nonzero()[0].tolist(), key=(sizes[0] * sizes[2]).tolist().__getitem__):
+        own_planes, own_rows, own_width = sizes[:, search].tolist()
+        own_rows += 6
+        own = own_planes * own_rows * own_width
+        shared = max(planes, own_planes) * (rows + own_rows) * max(width, own_width)
+        if group and (shared - used - own > _SHARED_MAP_WASTE_VOXELS or shared > 5 * _SHARED_MAP_WASTE_VOXELS):
+            yield np.array(group)
+            group, planes, rows, width, used = [], 0, 0, 0, 0
+        group.append(search)
+        planes, rows, width, used = max(planes, own_planes), rows + own_rows, max(width, own_width), used + own
+    if group:
+        yield np.array(group)
+
+
+def _addresses(table: RunTable, searches: Ints, origins: Ints, strides: Ints) -> Ints:
+    """Where the voxels of some searches lie in a map, given the address of each search's index 0."""
+    run_counts, offsets = table.run_counts[searches], table.offsets[searches]
+    if len(searches) == 1:
+        own = slice(offsets[0], offsets[0] + run_counts[0])
+        first, lengths = table.first[:, own], table.lengths[own]
+    else:
+        numbers = ranges(offsets, run_counts)
+        first, lengths = table.first.take(numbers, axis=1), table.lengths.take(numbers)
+    starts = first[0] * strides[0] + first[1] * strides[1] + first[2] * strides[2] + origins.repeat(run_counts)
+    return ranges(starts, lengths, int(strides[2]))
+
+
+@lru_cache(maxsize=64)
+def _rings(row_mm: float, column_mm: float, rows: int, columns: int, reach_mm: float) -> tuple[Ints, Floats]:
+    """Offsets (2, n) by rising length, and their squared lengths followed by that of the reach."""
+    offsets = np.indices((rows + 1, columns + 1)).reshape(2, -1)
+    squares = np.square(offsets[0] * row_mm) + np.square(offsets[1] * column_mm)
+    order = squares.argsort(kind="stable")
+    order = order[squares[order] <= reach_mm**2]
+    return offsets[:, order], np.append(squares[order], reach_mm**2)
+
+
+def _probe(
+    steps: np.typing.NDArray[np.uint8], addresses: Ints, rings: tuple[Ints, Floats], row_length: int, swept_mm: float
+) -> Floats:
+    offsets, ring_squares = rings
+    jumps = (offsets[0] * row_length * _SIGNS[0, :, None] + offsets[1] * _SIGNS[1, :, None])[:, :, None]
+    squares = squares_mm2(swept_mm)
+    found = best = squares.take(steps.take(addresses))
+    numbers = np.arange(len(addresses))
+    done, budget = 1, len(steps) * 0.25 + 50_000
+    while True:
+        unsettled = (best > ring_squares[done]).nonzero()[0]
+        numbers, addresses, best = numbers.take(unsettled), addresses.take(unsettled), best.take(unsettled)
+        if not len(best) or done == offsets.shape[1] or len(best) * done > budget:
+            found[numbers] = np.inf
+            return found
+        batch = slice(done, min(done + max(1, _PROBES_AT_ONCE // len(best), done // 4), offsets.shape[1]))
+        candidates = squares.take(steps.take(jumps[:, batch] + addresses).min(axis=0))
+        candidates += ring_squares[batch, None]
+        np.minimum(best, candidates.min(axis=0), out=best)
+        found[numbers] = best
+        done = batch.stop
