@@ -1,21 +1,77 @@
-"""Label arrays as segmentations."""
+"""Arrays and images in memory as segmentations."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.encoding import encode_array, in_memory_order
-from segment_comparison.geometry.grid import checked_grid
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.encoding import _blocks, in_memory_order
+from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, checked_grid
+from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.types import Floats
+from segment_comparison.inputs.image import Image, grid_from_header, several_volumes
 
 
 def from_label_array(array: NDArray[Any], affine: Floats, source: str, threshold: float | None = None) -> Segmentation:
     """One unnamed segment per label of a 3D array, whose indices `affine` takes to RAS millimetres."""
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{source} holds values of type {array.dtype}: give integers, floats or booleans.")
+    if not array.size:
+        raise InputError(f"{source} has no voxels (its shape is {array.shape}): give the whole image.")
     grid = checked_grid(array.shape, affine, source)
     ordered, ordered_affine = in_memory_order(array, affine)
-    labels = encode_array(ordered)
-    return Segmentation(
-        source, tuple(Segment(Mask(runs, ordered_affine), label=label) for label, runs in labels.items()), grid
-    )
+    image = Image(source, Grid(ordered.shape, ordered_affine), lambda: _blocks(ordered))
+    return replace(image.segmentation(threshold), grid=grid)
+
+
+def from_array(array: NDArray[Any], spacing: Any, source: str, threshold: float | None) -> Segmentation:
+    """A 2D or 3D array, with `spacing` in mm in its axis order. Its last axis runs along R."""
+    if array.ndim not in (2, 3):
+        raise InputError(f"{source} has the shape {array.shape}: give a 2D or 3D array with one label per voxel.")
+    if spacing is None:
+        raise InputError(f"{source} is an array, which has no voxel size: give spacing= in mm, in its axis order.")
+    affine = np.eye(4)
+    affine[:3, :3] = np.diag([1.0, *checked_lengths(spacing, array.ndim, "spacing")][-3:])[::-1]
+    return from_label_array(array if array.ndim == 3 else array[None], affine, source, threshold)
+
+
+def from_itk_image(image: Any, source: str, threshold: float | None) -> Segmentation:
+    import SimpleITK as sitk
+
+    grid = itk_grid(image, image.GetNumberOfComponentsPerPixel(), source)
+    return from_label_array(sitk.GetArrayViewFromImage(image).reshape(grid.shape), grid.affine, source, threshold)
+
+
+def from_nibabel_image(image: Any, source: str, threshold: float | None) -> Segmentation:
+    if image.affine is None:
+        raise InputError(f"{source} is an image without an affine: give it one, or pass its array with spacing=.")
+    grid = grid_from_header(image.shape, image.affine, source)
+    return from_label_array(np.asarray(image.dataobj).T.reshape(grid.shape), grid.affine, source, threshold)
+
+
+def itk_grid(header: Any, components: int, origin: Path | str) -> Grid:
+    """The grid of a SimpleITK image, or of a reader that has read a header."""
+    if components > 1:
+        raise several_volumes(origin, components)
+    rank = header.GetDimension()
+    spatial = min(rank, 3)
+    axes = np.reshape(header.GetDirection(), (rank, rank)) * header.GetSpacing()
+    ijk_to_lps = np.eye(4)
+    ijk_to_lps[:spatial, :spatial] = axes[:spatial, :spatial]
+    ijk_to_lps[:spatial, 3] = header.GetOrigin()[:spatial]
+    return grid_from_header(header.GetSize(), LPS_TO_RAS @ ijk_to_lps, origin)
+
+
+def checked_lengths(given: float | Sequence[float], count: int, option: str) -> list[float]:
+    """`count` positive lengths, from that many numbers or from one."""
+    try:
+        lengths = np.asarray(given, float)
+    except (TypeError, ValueError):
+        lengths = np.empty(0)
+    if lengths.shape not in ((), (count,)) or not (np.isfinite(lengths) & (lengths > 0)).all():
+        raise InputError(f"The {option} is {given!r}: give {count} positive numbers in mm, one for each axis.")
+    return [float(length) for length in np.broadcast_to(lengths, count)]
