@@ -12,37 +12,27 @@ from segment_comparison.geometry.runs import STEPS, Runs, union
 from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.measures.comparison import Comparison
-from segment_comparison.views.colours import Scale, default_range, legend_title, scale_for
-from segment_comparison.views.sides import chosen_side, distances_of, farthest_in_groups, length_unit, outline_of
+from segment_comparison.views.sides import (
+    SideView,
+    chosen_side,
+    distances_of,
+    farthest_in_groups,
+    length_unit,
+    mesh_of,
+    outline_of,
+)
 from segment_comparison.views.voxel_faces import exposed, positions_in, unit_normals, voxel_faces
 
 
 @dataclass(frozen=True, eq=False)
-class DistanceSurface:
-    name: str
-    side: str
-    signed: bool
-    unit: str
+class DistanceSurface(SideView):
+    """`distances_mm` holds, for each vertex, the largest in size among the surface samples that touch it."""
+
     vertices_mm: Floats
     """(n, 3) in RAS."""
     faces: Ints
     """(m, 3) vertex numbers, anticlockwise from outside."""
     normals: Floats
-    distances_mm: Floats
-    """For each vertex, the largest in size among the distances of the surface samples that touch it."""
-
-    @property
-    def range_mm(self) -> tuple[float, float]:
-        """The default range of the colours."""
-        return default_range(float(np.abs(self.distances_mm).max()), self.signed)
-
-    @property
-    def scale(self) -> Scale:
-        return scale_for(self.signed)
-
-    @property
-    def legend(self) -> str:
-        return legend_title(self.signed, self.unit)
 
 
 def distance_surface(comparison: Comparison, side: str | None = None, signed: bool = True) -> DistanceSurface:
@@ -59,7 +49,7 @@ def distance_surface(comparison: Comparison, side: str | None = None, signed: bo
         mesh, normals, shown = _from_mesh(directed)
     unit = length_unit(comparison)
     return DistanceSurface(
-        comparison.name, side, signed, unit, mesh.vertices_mm, mesh.triangles, normals, distances[shown]
+        comparison.name, side, signed, unit, distances[shown], mesh.vertices_mm, mesh.triangles, normals
     )
 
 
@@ -98,7 +88,7 @@ def _farthest_touching(directed: LatticeDirected, corners: Runs, affine: Floats)
 
 
 def _from_mesh(directed: Directed) -> tuple[Mesh, Floats, Ints]:
-    source: Mesh = directed.mesh  # type: ignore[attr-defined]
+    source = mesh_of(directed)
     used, numbers = np.unique(source.triangles.ravel(), return_inverse=True)
     vertices_mm, triangles = source.vertices_mm[used], numbers.reshape(-1, 3)
     first, second, third = (vertices_mm - vertices_mm.mean(axis=0))[triangles.T]

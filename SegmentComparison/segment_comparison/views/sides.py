@@ -1,11 +1,40 @@
 """What every view first asks of a comparison: which surface, its distances, and their unit."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.directed import Directed
 from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.measures.comparison import SIDES, Comparison
+from segment_comparison.views.colours import Scale, default_range, legend_title, scale_for
+
+
+@dataclass(frozen=True, eq=False)
+class SideView:
+    """Distances of one surface, to be shown in colour."""
+
+    name: str
+    side: str
+    signed: bool
+    unit: str
+    distances_mm: Floats
+
+    @property
+    def range_mm(self) -> tuple[float, float]:
+        """The default range of the colours."""
+        return default_range(float(np.nanmax(np.abs(self.distances_mm))), self.signed)
+
+    @property
+    def scale(self) -> Scale:
+        return scale_for(self.signed)
+
+    @property
+    def legend(self) -> str:
+        return legend_title(self.signed, self.unit)
 
 
 def check_has_distances(comparison: Comparison) -> None:
@@ -28,6 +57,11 @@ def outline_of(comparison: Comparison, side: str) -> Outline:
     return comparison.reference if side == "reference" else comparison.test
 
 
+def mesh_of(directed: Directed) -> Mesh:
+    """Of samples that are not on a lattice: one triangle for each."""
+    return directed.mesh  # type: ignore[attr-defined, no-any-return]
+
+
 def distances_of(comparison: Comparison, side: str, signed: bool) -> Floats:
     return comparison.signed_mm(side) if signed else comparison.directed[side].distances_mm
 
@@ -37,7 +71,7 @@ def length_unit(comparison: Comparison) -> str:
 
 
 def farthest_in_groups(groups: Ints, samples: Ints, distances_mm: Floats, count: int) -> Ints:
-    """For each of `count` groups, its sample with the largest absolute distance, or -1. `samples[i]` is in `groups[i]`."""
+    """Each group's sample with the largest absolute distance, or -1 if it has none. `samples[i]` is in `groups[i]`."""
     sizes = np.abs(distances_mm)[samples]
     largest = np.zeros(count)
     np.maximum.at(largest, groups, sizes)

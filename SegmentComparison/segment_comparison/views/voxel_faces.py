@@ -53,7 +53,7 @@ class VoxelFaces:
         moves = ((filtered[:, :3] - start[:, :3]) * coherence).clip(-_FURTHEST_MOVE_VOXELS, _FURTHEST_MOVE_VOXELS)
         if flat_axis is not None:
             moves[:, flat_axis] = 0
-        return exact - 0.5 + moves, (normals + (1 - coherence) / 8 * start[:, 3:]).astype(float)
+        return exact - 0.5 + moves, (normals + np.square(1 - coherence) / 2 * start[:, 3:]).astype(float)
 
 
 def exposed(outline: Outline) -> dict[tuple[int, int], Runs]:
