@@ -17,6 +17,8 @@ from segment_comparison.inputs.formats.folder import read_folder, structure_file
 PathLike = str | os.PathLike[str]
 PixelSize = float | Sequence[float] | None
 
+_WITH_DATA_FILES = {"nrrd": "nrrd", "metaimage": "metaimage", "seg_vtm": "seg_vtm", "dicom": "dicom.objects"}
+
 
 def read_path(given: PathLike, threshold: float | None, pixel_size: PixelSize, image: PathLike | None) -> Segmentation:
     try:
@@ -40,6 +42,22 @@ def read_path(given: PathLike, threshold: float | None, pixel_size: PixelSize, i
     return replace(segmentation, identity=str(path.resolve()))
 
 
+def files_of(path: Path) -> list[Path]:
+    """Every file on which the segmentation at `path` depends, found without reading voxels."""
+    files = [path]
+    try:
+        if path.is_dir():
+            files = [each for each in sorted(path.iterdir()) if each.is_file() and not each.name.startswith(".")]
+            single = _dicom_object_in(path)
+            parts = [single] if single else structure_files(path).values()
+            files += [each for part in parts for each in files_of(part)]
+        elif reader := _WITH_DATA_FILES.get(_format_of(path)):
+            files += _module(reader).data_files(path)
+    except (InputError, OSError):
+        pass  # reading it will say what is wrong
+    return list(dict.fromkeys(files))
+
+
 def _existing(given: PathLike) -> Path:
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise InputError(f"{given!r} is not a path: name a file or a folder.")
@@ -59,7 +77,7 @@ def _read_file(path: Path, threshold: float | None, pixel_size: PixelSize, image
         case "seg_vtm":
             segmentation = _module("seg_vtm").read_vtm(path)
         case "mesh":
-            segmentation = _module("mesh").read_mesh(path, threshold)
+            segmentation = _module("mesh").read_mesh(path)
         case "picture":
             segmentation = _module("picture").open_picture(path, pixel_size).segmentation(threshold)
         case "dicom":

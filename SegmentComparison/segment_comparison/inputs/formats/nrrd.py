@@ -13,7 +13,15 @@ from numpy.typing import NDArray
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.types import Floats
-from segment_comparison.inputs.formats.streams import Decoder, damaged, gunzipped, uncompressed, voxel_blocks
+from segment_comparison.inputs.formats.streams import (
+    Decoder,
+    damaged,
+    detached_files,
+    gunzipped,
+    named_data_path,
+    uncompressed,
+    voxel_blocks,
+)
 from segment_comparison.inputs.image import Image, grid_from_header, several_volumes
 
 _TYPE_NAMES = {
@@ -70,15 +78,14 @@ class Nrrd:
         planes, rows, columns = self.grid.shape
         shape = (planes, rows, columns * self.layers) if self.interleaved else (planes * self.layers, rows, columns)
         decode = _DECODERS.get(self.fields["encoding"].lower())
-        data_file = self.fields.get("datafile")
+        data_path = _data_path(self.path, self.fields)
         skips = {self.fields.get(name, "0") for name in ("lineskip", "byteskip")} != {"0"}
-        if decode is None or skips or (data_file and re.match(r"LIST|\S*%\d*d\S* ", data_file)):
+        if decode is None or skips or data_path is None:
             from segment_comparison.inputs.formats.itk import itk_blocks
 
             return itk_blocks(self.path, "NrrdImageIO", shape, components_first=not self.interleaved)
-        if data_file:
-            return voxel_blocks(self.path.parent / data_file, shape, self.dtype, decode)
-        return voxel_blocks(self.path, shape, self.dtype, decode, start=self.data_start)
+        start = self.data_start if data_path == self.path else 0
+        return voxel_blocks(data_path, shape, self.dtype, decode, start=start)
 
 
 def open_image(path: Path) -> Image:
@@ -106,6 +113,14 @@ def open_nrrd(path: Path) -> Nrrd:
         raise several_volumes(path, layers)
     grid = grid_from_header([sizes[axis] for axis in spatial], ijk_to_ras, path)
     return Nrrd(path, fields, keys, data_start, dtype, grid, layers, layer_axis == 0)
+
+
+def data_files(path: Path) -> list[Path]:
+    return detached_files(path, _data_path(path, _read_header(path)[0]))
+
+
+def _data_path(path: Path, fields: dict[str, str]) -> Path | None:
+    return named_data_path(path, fields.get("datafile", ""))
 
 
 def _read_header(path: Path) -> tuple[dict[str, str], dict[str, str], int]:

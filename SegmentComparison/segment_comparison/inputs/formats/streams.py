@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,21 @@ _MAX_TRAILER_BYTES = 1 << 24
 
 def damaged(path: Path, cause: object) -> InputError:
     return InputError(f"{path} is truncated or damaged ({str(cause).rstrip('.')}): copy or export it again.")
+
+
+def named_data_path(header: Path, name: str) -> Path | None:
+    """The file with the voxels, which is the header's own if it names none. None for a list or a pattern of files."""
+    if "\0" in name:
+        raise damaged(header, "the name of its data file cannot be read")
+    if re.match(r"LIST\b|.*%\d*d", name):
+        return None
+    return header.parent / name if name else header
+
+
+def detached_files(header: Path, data_path: Path | None) -> list[Path]:
+    """For a list or a pattern, everything beside the header stands in."""
+    paths = sorted(header.parent.iterdir()) if data_path is None else [data_path]
+    return [path for path in paths if path != header and not path.is_dir()]
 
 
 def uncompressed(file: IO[bytes]) -> Stream:

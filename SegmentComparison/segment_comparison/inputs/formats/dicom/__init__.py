@@ -1,0 +1,1 @@
+"""DICOM SEG and RTSTRUCT, and the image series that they were drawn on."""
