@@ -31,6 +31,6 @@ def compare(
     if reference_segment is None and test_segment is None:
         pairs = pair_segments(first, second, options.get("labels"), selected_segments(options))
     else:
-        pairs = pair_chosen(first, second, reference_segment, test_segment)
+        pairs = pair_chosen(first, second, reference_segment, test_segment, labels=options.get("labels"))
     further_inputs = [options.get(name) for name in ("labels", "region", "within", "image")]
     return Result(first, second, settings, case.compare(first, second, pairs, progress), further_inputs)
