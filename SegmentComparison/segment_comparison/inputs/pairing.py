@@ -1,21 +1,170 @@
 """Which segment of the reference goes with which segment of the test."""
 
 from collections.abc import Sequence
-from typing import Any
+from weakref import WeakKeyDictionary
 
-from segment_comparison.geometry.segmentation import Pair, Segmentation
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.alignment import align
+from segment_comparison.geometry.runs import union
+from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
+from segment_comparison.geometry.shapes import Mask
+from segment_comparison.inputs.structures.label_files import read_label_map
+from segment_comparison.inputs.structures.label_map import LabelMap, Member, hand_made, mapping_csv, members_of
+from segment_comparison.inputs.structures.listing import Entry, Listing, describe
+from segment_comparison.inputs.structures.matching import MappingNeededError, Match, match, parts_by_structure
+from segment_comparison.inputs.structures.parts import parts_of
+from segment_comparison.inputs.structures.run import Run, near_matches, survey
+from segment_comparison.names import listed, name_key
+
+__all__ = [
+    "Entry",
+    "LabelMap",
+    "Listing",
+    "MappingNeededError",
+    "Match",
+    "Run",
+    "describe",
+    "hand_made",
+    "mapping_csv",
+    "match",
+    "pair_chosen",
+    "pair_segments",
+    "read_label_map",
+    "structures_of",
+    "survey",
+]
+
+# Surfaces are kept per Segment object, so a union must be the same object whenever it is asked for.
+_unions: WeakKeyDictionary[Segmentation, dict[tuple[tuple[int, ...], bytes], Segment]] = WeakKeyDictionary()
 
 
 def pair_segments(
-    reference: Segmentation, test: Segmentation, labels: Any = None, segments: Sequence[str | int] | None = None
+    reference: Segmentation,
+    test: Segmentation,
+    labels: object = None,
+    segments: Sequence[Member] | None = None,
+    *,
+    run: Run | None = None,
 ) -> list[Pair]:
-    first, second = ({segment.title: segment for segment in side.segments} for side in (reference, test))
-    return [Pair(name, first.get(name), second.get(name)) for name in first | second]
+    """One pair per structure. In a batch or a study, `run` from `survey` stands in for `labels` and `segments`."""
+    first, second = describe(reference), describe(test)
+    matches = match(first, second, run or survey([[first], [second]], labels, segments))
+    return [_pair(reference, test, each) for each in matches]
 
 
 def pair_chosen(
-    reference: Segmentation, test: Segmentation, reference_segment: str | int | None, test_segment: str | int | None
+    reference: Segmentation,
+    test: Segmentation,
+    reference_segment: Member | None,
+    test_segment: Member | None,
+    labels: object = None,
 ) -> list[Pair]:
-    """The pair that the user chose by name, ID or label value. With one side None, its partner is found by name."""
-    first = next(s for s in reference.segments if str(reference_segment) in (s.id, s.title))
-    return [Pair(first.title, first, next(s for s in test.segments if str(test_segment) in (s.id, s.title)))]
+    """The pair that the user chose by name, ID or label value. With one side None, its partner is found as usual."""
+    first, second, label_map = describe(reference), describe(test), read_label_map(labels)
+    if reference_segment is not None and test_segment is not None:
+        chosen = _both_chosen(first, second, reference_segment, test_segment, label_map)
+    elif reference_segment is not None:
+        chosen = _one_chosen(first, second, reference_segment, 0, label_map)
+    else:
+        assert test_segment is not None
+        chosen = _one_chosen(first, second, test_segment, 1, label_map)
+    return [_pair(reference, test, chosen)]
+
+
+def structures_of(segmentation: Segmentation, run: Run) -> dict[str, Segment]:
+    """The input's segments by the run's names for them, without those that are absent or ambiguous."""
+    found = parts_by_structure(describe(segmentation), run, True)
+    single = {
+        run.structures[key].name: parts[0] for key, parts in found.items() if key in run.structures and not parts[1:]
+    }
+    joined = {name: _joined(segmentation, part.members, name, [segmentation]) for name, part in single.items()}
+    return {name: segment for name, segment in joined.items() if segment}
+
+
+def _both_chosen(first: Listing, second: Listing, one: Member, other: Member, label_map: LabelMap | None) -> Match:
+    reference, test = _choose(first, one, label_map, True), _choose(second, other, label_map, False)
+    # A label value that only one of two label images uses is a missed structure, not a mistyped one.
+    is_same = str(one) == str(other) and bool(reference or test)
+    for listing, wanted, found in ((first, one, reference), (second, other, test)):
+        is_unused_value = is_same and not listing.has_names and str(wanted).isdigit()
+        if found is None and listing.entries and not is_unused_value:
+            raise _unknown_segment(listing, wanted, label_map)
+    return Match(reference[0] if reference else str(one), reference[1] if reference else (), test[1] if test else ())
+
+
+def _one_chosen(first: Listing, second: Listing, wanted: Member, side: int, label_map: LabelMap | None) -> Match:
+    own, other = (first, second) if side == 0 else (second, first)
+    run = survey([[first], [second]], label_map)
+    found = _choose(own, wanted, run.label_map_for(own), side == 0)
+    if found is None:
+        raise _unknown_segment(own, wanted, run.label_map_for(own))
+    title, members = found
+    try:
+        matches = match(first, second, run)
+    except MappingNeededError:
+        if len(other.entries) > 1:
+            raise
+        note = f"{title!r} is paired with the only segment of {other.source}."
+        return (
+            Match(title, members, (0,), notes=(note,))
+            if side == 0
+            else Match(other.entries[0].title, (0,), members, notes=(note,))
+        )
+    holding = [each for each in matches if (each.reference, each.test)[side] == members]
+    candidates = [each for each in holding if name_key(each.name) == name_key(title)] or (holding if members else [])
+    if not candidates and members:
+        raise InputError(
+            f"{title!r} of {own.source} has no partner of its own: choose a segment of {other.source} too."
+        )
+    return candidates[0] if candidates else Match(title, (), ())
+
+
+def _choose(
+    listing: Listing, wanted: Member, label_map: LabelMap | None, is_reference: bool
+) -> tuple[str, tuple[int, ...]] | None:
+    """The title and the positions of what the user means, which may be a name or a union from the label table."""
+    parts = parts_of(listing, label_map, is_reference) if label_map else []
+    positions = listing.find(wanted if isinstance(wanted, str) else members_of(wanted)[0])
+    if len(positions) > 1:
+        handles = listed(str(listing.entries[index].id or listing.entries[index].label) for index in positions)
+        raise InputError(
+            f"{listing.source} has {len(positions)} segments that {wanted!r} can mean: choose from {handles}."
+        )
+    if positions:
+        entry = listing.entries[positions[0]]
+        named = label_map.by_value.get(entry.label or 0) if label_map and not entry.name else None
+        return named.name if named else entry.title, (positions[0],)
+    return next(((part.title, part.members) for part in parts if name_key(part.title) == name_key(str(wanted))), None)
+
+
+def _unknown_segment(listing: Listing, wanted: Member, label_map: LabelMap | None) -> InputError:
+    names = [
+        part.title for part in parts_of(listing, label_map and LabelMap(label_map.definitions), True) if part.members
+    ]
+    if not names:
+        return InputError(f"{listing.source} has no segment {wanted!r}, nor any other: choose another input.")
+    choices = listed([*near_matches(str(wanted), names), *names])
+    return InputError(f"{listing.source} has no segment {wanted!r}: choose from {choices}.")
+
+
+def _pair(reference: Segmentation, test: Segmentation, found: Match) -> Pair:
+    first = _joined(reference, found.reference, found.name, [reference, test])
+    second = _joined(test, found.test, found.name, [reference, test])
+    return Pair(found.name, first, second, found.unpaired, found.notes)
+
+
+def _joined(owner: Segmentation, members: tuple[int, ...], name: str, inputs: list[Segmentation]) -> Segment | None:
+    if len(members) < 2:
+        return owner.segments[members[0]] if members else None
+    shapes = [owner.segments[index].shape for index in members if owner.segments[index].shape]
+    # Meshes and contours go straight onto the lattice of the comparison, so that they are sampled once only.
+    are_masks = all(isinstance(shape, Mask) for shape in shapes)
+    known = _unions.setdefault(owner, {})
+    frame = None if are_masks else align(inputs, "physical")
+    key = members, b"" if frame is None else frame.affine.tobytes()
+    if key not in known:
+        parts = Segmentation(owner.source, tuple(Segment(shape) for shape in shapes))
+        frame = frame or align([parts], "physical")
+        runs = union([frame.voxels(shape)[0] for shape in shapes])
+        known[key] = Segment(Mask(runs, frame.affine), name, color=owner.segments[members[0]].color)
+    return known[key]

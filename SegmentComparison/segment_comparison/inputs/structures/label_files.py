@@ -1,0 +1,148 @@
+"""Label tables: Slicer, FreeSurfer and ITK-SNAP colour tables, nnU-Net's dataset.json, CSV and xlsx."""
+
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from segment_comparison.errors import InputError
+from segment_comparison.inputs.structures.label_map import (
+    Definition,
+    LabelMap,
+    Link,
+    from_dict,
+    label_map_of,
+    members_of,
+)
+from segment_comparison.inputs.tables import Table, TableRow, read_table, read_text
+from segment_comparison.names import listed, name_key
+
+_CODE_COLUMNS = (("Type_CodingScheme", "Type_CodeValue"), ("TypeModifier_CodingScheme", "TypeModifier_CodeValue"))
+_HEADERS = {
+    "name": ("structure", "structure name", "segment", "segment name", "label name", "organ", "class name", "roi"),
+    "value": ("values", "label value", "label values", "label id", "label number", "pixel value", "voxel value"),
+    "label": ("labels", "class"),
+    "id": ("index", "idx", "number", "class id"),
+    "reference": ("ref", "reference label", "reference name", "reference segment", "ground truth", "gt"),
+    "test": ("test label", "test name", "test segment", "prediction", "pred"),
+    **{column: () for columns in _CODE_COLUMNS for column in columns},
+}
+_NUMBER = r"\s+[0-9]+(?:[.,][0-9]*)?"
+_LINE_FORMATS = (
+    re.compile(rf'([0-9]+)(?:{_NUMBER}){{6}}\s+"(.*)"'),  # ITK-SNAP
+    re.compile(rf"([0-9]+)\s+(\S.*?)(?:{_NUMBER}){{4}}(?:\s+#.*)?"),  # Slicer and FreeSurfer
+    re.compile(r'([0-9]+)\s*[\s,;:=]\s*"?([^\W\d_][^",;\t]*)"?'),  # a value and a name, without a header
+)
+_ITK_SNAP_DEFAULT_NAME = re.compile(r"Label [0-9]+")
+
+
+def read_label_map(labels: object) -> LabelMap | None:
+    """Parse the `labels=` option: a path, a dict, or the result of an earlier call."""
+    if labels is None or isinstance(labels, LabelMap):
+        return labels
+    if isinstance(labels, Mapping):
+        return from_dict(labels) if labels else None
+    if not isinstance(labels, str | os.PathLike):
+        raise InputError(
+            f"labels is {labels!r}: give the path of a label table or a dict such as {{1: 'liver'}}. "
+            "To compare only some structures, use segments=."
+        )
+    label_map = _read_file(Path(labels).expanduser())
+    if not label_map.definitions and not label_map.links:
+        raise InputError(f"{Path(labels).name} names no label: add rows with a label value and a name.")
+    return label_map
+
+
+def _read_file(path: Path) -> LabelMap:
+    suffix = path.suffix.lower()
+    if suffix == ".json":
+        return _from_json(path)
+    if suffix not in (".xlsx", ".xlsm"):
+        lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1)]
+        lines = [(number, line) for number, line in lines if line.strip("\x1a") and not line.startswith("#")]
+        if not lines or _parse_line(lines[0][1]) or suffix in (".ctbl", ".label"):
+            return _from_lines(path.name, lines)
+    return _from_table(read_table(path, _HEADERS))
+
+
+def _from_json(path: Path) -> LabelMap:
+    try:
+        document = json.loads(read_text(path), object_pairs_hook=lambda pairs: _without_repeats(path.name, pairs))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid JSON ({error}): correct it.") from error
+    labels = document.get("labels", document) if isinstance(document, dict) else None
+    if not isinstance(labels, dict) or (labels is document and document.keys() & {"channel_names", "modality"}):
+        raise InputError(f'{path.name} has no labels: it needs an entry such as "labels": {{"liver": 1}}.')
+    try:
+        # nnU-Net's "ignore" marks voxels that nobody annotated, and is no structure.
+        return from_dict({name: value for name, value in labels.items() if name != "ignore"})
+    except InputError as error:
+        raise InputError(f"{path.name}: {error}") from error
+
+
+def _without_repeats(source: str, pairs: list[tuple[str, object]]) -> dict[str, object]:
+    entries = dict(pairs)
+    for key, value in pairs:
+        if entries[key] != value:
+            raise InputError(f"{source} gives {key!r} twice, with different values: keep one.")
+    return entries
+
+
+def _parse_line(line: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(line) for pattern in _LINE_FORMATS)), None)
+
+
+def _from_lines(source: str, lines: list[tuple[int, str]]) -> LabelMap:
+    definitions = []
+    for number, line in lines:
+        parsed = _parse_line(line)
+        if parsed is None:
+            raise InputError(
+                f"{source}, line {number}, is not a label ({line[:60]!r}): write a value, a name and, in a colour "
+                "table, four colour numbers, or begin the line with #."
+            )
+        name = parsed[2].strip(" '")
+        if name and name != "(none)" and not _ITK_SNAP_DEFAULT_NAME.fullmatch(name):
+            definitions.append(Definition(name, (int(parsed[1]),)))
+    return label_map_of(definitions)
+
+
+def _from_table(table: Table) -> LabelMap:
+    if "reference" in table.columns or "test" in table.columns:
+        table.require("reference", "test")
+        cells = (row.cells for row in table.rows)
+        links = (
+            Link(members_of(each["reference"]), members_of(each["test"]), each.get("name") or None) for each in cells
+        )
+        return label_map_of((), links)
+    name_column, value_column = _name_and_value_columns(table)
+    definitions = []
+    for row in table.rows:
+        name, value = row.cells[name_column], row.cells[value_column]
+        if name and not any(character.isalnum() for character in value):
+            raise InputError(f"{table.source}, line {row.line}, has no label value for {name!r}: give one.")
+        if re.fullmatch(r"[0-9]*\.[0-9]*[1-9][0-9]*", value):
+            raise InputError(f"{table.source}, line {row.line}, has the label value {value}: give a whole number.")
+        if name and name_key(name) != "(none)":
+            definitions.append(Definition(name, members_of(value), _code(row)))
+    return label_map_of(definitions)
+
+
+def _name_and_value_columns(table: Table) -> tuple[str, str]:
+    """A column called "label" holds names in some tables and values in others."""
+    name_column = next((column for column in ("name", "label") if column in table.columns), None)
+    values = [column for column in ("value", "label", "id") if column in table.columns and column != name_column]
+    if name_column is None or not values:
+        raise InputError(
+            f"{table.source} has the columns {listed(table.columns)}: a label table needs name and value, "
+            "or reference and test."
+        )
+    if values[0] == "label" and len(values) > 1 and not any(row.cells["label"].isdigit() for row in table.rows):
+        return name_column, values[1]
+    return name_column, values[0]
+
+
+def _code(row: TableRow) -> str | None:
+    parts = [(row.cells.get(scheme), row.cells.get(value)) for scheme, value in _CODE_COLUMNS]
+    return "+".join(f"{scheme}:{value}" for scheme, value in parts if scheme and value) or None

@@ -1,0 +1,140 @@
+"""What `labels=` says: names for label values, unions, and pairs made by hand."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+from segment_comparison.errors import InputError
+from segment_comparison.inputs.structures.listing import number_in
+from segment_comparison.names import name_key
+
+Member = str | int
+"""A segment's name or ID, or a label value."""
+
+HandMadePair = tuple[Member | None, Member | None]
+
+_VALUE = r"[0-9]{1,18}(?:\.0*)?"
+_VALUES = re.compile(rf"[\[(]?\s*-?{_VALUE}(?:[\s+,;&|]+{_VALUE})*[\s,]*[\])]?")
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A structure that is the same labels, or the same union of named segments, in every input."""
+
+    name: str
+    members: tuple[Member, ...]
+    code: str | None = None
+
+
+@dataclass(frozen=True)
+class Link:
+    """What to compare in the reference with what in the test. A side without members leaves the other unpaired."""
+
+    reference: tuple[Member, ...]
+    test: tuple[Member, ...]
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    definitions: tuple[Definition, ...] = ()
+    links: tuple[Link, ...] = ()
+
+    @cached_property
+    def by_name(self) -> dict[str, Definition]:
+        return {name_key(definition.name): definition for definition in self.definitions}
+
+    @cached_property
+    def by_value(self) -> dict[int, Definition]:
+        """The definitions that name one label value."""
+        single = (each for each in self.definitions if len(each.members) == 1)
+        return {each.members[0]: each for each in single if isinstance(each.members[0], int)}
+
+    @cached_property
+    def renumbers(self) -> bool:
+        """Whether it shows that a label value means different things on the two sides."""
+        return any(
+            link.reference != link.test and {type(link.reference[0]), type(link.test[0])} == {int}
+            for link in self.links
+            if link.reference and link.test
+        )
+
+
+def label_map_of(definitions: Iterable[Definition], links: Iterable[Link] = ()) -> LabelMap:
+    """Without the background, and with the rows that share a name joined into one union."""
+    joined: dict[str, Definition] = {}
+    for each in definitions:
+        first = joined.get(name_key(each.name), each)
+        members = _distinct(first.members, each.members)
+        if members:
+            joined[name_key(each.name)] = Definition(first.name, members, first.code)
+    linked: dict[str | Link, Link] = {}
+    for link in links:
+        key = name_key(link.name) if link.name else link
+        before = linked.get(key, link)
+        reference, test = _distinct(before.reference, link.reference), _distinct(before.test, link.test)
+        if reference or test:
+            linked[key] = Link(reference, test, before.name)
+    return LabelMap(tuple(joined.values()), tuple(linked.values()))
+
+
+def from_dict(labels: Mapping[Any, Any]) -> LabelMap:
+    definitions, links = [], []
+    for key, value in labels.items():
+        if isinstance(value, Mapping):
+            if value.keys() != {"reference", "test"}:
+                raise InputError(f"In labels, {key!r} has the keys {list(value)}: give 'reference' and 'test'.")
+            links.append(Link(members_of(value["reference"]), members_of(value["test"]), str(key)))
+            continue
+        left, right = members_of(key), members_of(value)
+        if _is_one_name(left) and right and (len(right) > 1 or isinstance(right[0], int) or " + " in right[0]):
+            definitions.append(Definition(str(left[0]), right))
+        elif _is_one_name(right) and left and (len(left) > 1 or isinstance(left[0], int)):
+            definitions.append(Definition(str(right[0]), left))
+        else:
+            links.append(Link(left, right))
+    return label_map_of(definitions, links)
+
+
+def members_of(value: object) -> tuple[Member, ...]:
+    """A label value, a name, a list of these, or text such as `1 + 2 + 4`."""
+    if value is None:
+        return ()
+    if isinstance(value, str):
+        text = value.strip()
+        if _VALUES.fullmatch(text):
+            return tuple(int(number) for number in re.findall(r"(-?[0-9]+)(?:\.0*)?", text))
+        return (text,) if text else ()
+    if isinstance(value, Real) and float(value).is_integer():
+        return (int(float(value)),)
+    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+        return tuple(member for each in value for member in members_of(each))
+    raise InputError(f"In labels, {value!r} is neither a whole label value nor a name: give one, or a list of them.")
+
+
+def hand_made(pairs: Iterable[HandMadePair]) -> LabelMap:
+    """Pairs of a reference and a test segment, for `labels=`. None leaves the other segment unpaired."""
+    return label_map_of((), (Link(members_of(reference), members_of(test)) for reference, test in pairs))
+
+
+def mapping_csv(pairs: Iterable[HandMadePair]) -> str:
+    """The same pairs as the text of a file that `labels=` reads."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(("reference", "test"))
+    # The apostrophe keeps a spreadsheet from running a name, and the table reader takes it off again.
+    writer.writerows([f"'{each}" if str(each).startswith(tuple("=+-@")) else each for each in pair] for pair in pairs)
+    return text.getvalue()
+
+
+def _is_one_name(members: tuple[Member, ...]) -> bool:
+    return len(members) == 1 and isinstance(members[0], str) and number_in(members[0]) is None
+
+
+def _distinct(*groups: tuple[Member, ...]) -> tuple[Member, ...]:
+    return tuple(dict.fromkeys(member for group in groups for member in group if member != 0))

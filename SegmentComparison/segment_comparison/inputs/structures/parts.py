@@ -1,0 +1,110 @@
+"""One input's segments, grouped into the structures that they stand for."""
+
+from typing import Literal, NamedTuple
+
+from segment_comparison.inputs.structures.label_map import Definition, LabelMap, Link, Member
+from segment_comparison.inputs.structures.listing import Listing
+from segment_comparison.names import name_key
+
+Key = tuple[Literal["name", "value", "link"], str | int]
+"""Equal for parts that are the same structure by name, by label value, or by one row of a mapping."""
+
+
+class Part(NamedTuple):
+    key: Key
+    title: str
+    members: tuple[int, ...]
+    """Positions in the listing. There are none if a label table names a value that this input does not use."""
+    code: str | None = None
+    lacking: tuple[str, ...] = ()
+    """Names in the label table that belong to the structure, and that this input does not have."""
+
+
+def parts_of(listing: Listing, label_map: LabelMap | None, is_reference: bool) -> list[Part]:
+    """What the label map says, in its order, and then every segment that it does not use."""
+    parts: list[Part] = []
+    kept: set[int] = set()
+    if label_map is not None:
+        linked = [_linked(listing, label_map, n, link, is_reference) for n, link in enumerate(label_map.links)]
+        taken = {index for part in linked if part for index in part.members}
+        defined = [_defined(listing, label_map, definition) for definition in label_map.definitions]
+        parts = [part for part in linked if part]
+        parts += [part for part in defined if part and not (len(part.members) == 1 and part.members[0] in taken)]
+        # A member of a union keeps a row of its own if the table names it too.
+        ready_made = {index for each in label_map.definitions for index in listing.named(each.name)} - taken
+        defined_here = {part.key for part in parts}
+        kept = {index for index in ready_made if ("name", name_key(listing.entries[index].title)) not in defined_here}
+    used = {index for part in parts for index in part.members} - kept
+    for index, entry in enumerate(listing.entries):
+        if index in used:
+            continue
+        if entry.name:
+            parts.append(Part(("name", name_key(entry.name)), entry.name, (index,), entry.code))
+        elif not (entry.is_empty and listing.has_names):
+            parts.append(Part(("value", entry.label or 0), entry.title, (index,), entry.code))
+    return parts
+
+
+def _defined(listing: Listing, label_map: LabelMap, definition: Definition) -> Part | None:
+    key = name_key(definition.name)
+    includes_itself = any(name_key(word) == key for each in definition.members for word in str(each).split("+"))
+    if listing.named(definition.name) and not includes_itself:
+        return None  # the input has the structure ready made
+    found = [_look_up(listing, label_map, member, by_label=False) for member in definition.members]
+    return _part(("name", key), definition.name, definition.code, found)
+
+
+def _linked(listing: Listing, label_map: LabelMap, number: int, link: Link, is_reference: bool) -> Part | None:
+    members = link.reference if is_reference else link.test
+    found = [_look_up(listing, label_map, member, by_label=True) for member in members]
+    title = link.name or " + ".join(
+        _title(listing, label_map, member, is_own=is_reference or not link.reference)
+        for member in link.reference or link.test
+    )
+    return _part(("link", number), title, None, found)
+
+
+def _title(listing: Listing, label_map: LabelMap, member: Member, is_own: bool) -> str:
+    own = listing.find(member) if is_own else []
+    if len(own) == 1 and (listing.entries[own[0]].name or isinstance(member, str)):
+        return listing.entries[own[0]].title
+    return label_map.by_value[member].name if member in label_map.by_value else str(member)
+
+
+_Found = tuple[list[int] | None, list[str]]
+"""Positions, or None if the input cannot have such a segment; and the names that were looked for in vain."""
+
+
+def _part(key: Key, title: str, code: str | None, found: list[_Found]) -> Part | None:
+    if all(positions is None for positions, _ in found):
+        return None
+    indices = sorted({index for positions, _ in found for index in positions or ()})
+    return Part(key, title, tuple(indices), code, tuple(name for _, names in found for name in names))
+
+
+def _look_up(listing: Listing, label_map: LabelMap, member: Member, by_label: bool) -> _Found:
+    """`by_label` lets a value mean a named segment, which only a mapping that is written for that side may do."""
+    if isinstance(member, int):
+        return _look_up_value(listing, label_map, member, by_label)
+    if positions := listing.find(member):
+        return positions, []
+    definition = label_map.by_name.get(name_key(member))
+    if definition and not listing.has_names and all(isinstance(each, int) for each in definition.members):
+        return [index for each in definition.members for index in listing.find(each)], []
+    if "+" not in member:
+        return None, [member]
+    words = [word.strip() for word in member.split("+") if word.strip()]
+    found = [_look_up(listing, label_map, int(word) if word.isdecimal() else word, by_label) for word in words]
+    part = _part(("name", member), member, None, found)
+    return (list(part.members), list(part.lacking)) if part else (None, [member])
+
+
+def _look_up_value(listing: Listing, label_map: LabelMap, value: int, by_label: bool) -> _Found:
+    positions = listing.numbered(value)
+    if not listing.has_names or (by_label and positions):
+        return positions, []
+    if positions and not listing.entries[positions[0]].name:
+        return positions, []
+    definition = label_map.by_value.get(value)
+    named = listing.named(definition.name) if definition else []
+    return (named, []) if named else (None, [definition.name if definition else str(value)])

@@ -1,0 +1,244 @@
+"""What a whole run shows about its structures. One comparison is a run with one input on each side."""
+
+import difflib
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from segment_comparison.errors import InputError
+from segment_comparison.inputs.structures.label_files import read_label_map
+from segment_comparison.inputs.structures.label_map import LabelMap, Member, members_of
+from segment_comparison.inputs.structures.listing import Listing, number_in
+from segment_comparison.inputs.structures.parts import Key, Part, parts_of
+from segment_comparison.names import listed, name_key
+
+_BINARY: tuple[Key, Key] = (("value", 1), ("value", 255))
+_MOST_NEAR_MATCH_TRIALS = 40_000
+
+_Sides = list[list[tuple[Listing, list[Part]]]]
+
+
+@dataclass(frozen=True)
+class Structure:
+    name: str
+    is_shared: bool
+    """False if only one side of the run has it."""
+    near_matches: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    label_map: LabelMap | None = None
+    folder_maps: dict[str, LabelMap] = field(default_factory=dict)
+    """By folder, the dataset.json that names the labels of the files in it."""
+    exact_names: frozenset[Key] = frozenset()
+    """Names such as L1-2 and L12 that one input tells apart, so that their spelling counts."""
+    aliases: dict[Key, tuple[Key, str]] = field(default_factory=dict)
+    """Keys that stand for another structure, with the reason."""
+    structures: dict[Key, Structure] = field(default_factory=dict)
+    """Those that get rows, in the rows' order."""
+
+    @property
+    def names(self) -> list[str]:
+        return [structure.name for structure in self.structures.values()]
+
+    def label_map_for(self, listing: Listing) -> LabelMap | None:
+        if self.folder_maps and listing.identity and not listing.has_names:
+            return self.folder_maps.get(str(Path(listing.identity).parent))
+        return self.label_map
+
+    def parts(self, listing: Listing, is_reference: bool) -> list[Part]:
+        parts = parts_of(listing, self.label_map_for(listing), is_reference)
+        if self.exact_names:
+            return [each._replace(key=("name", each.title)) if each.key in self.exact_names else each for each in parts]
+        return parts
+
+    def key(self, part: Part) -> Key:
+        return self.aliases[part.key][0] if part.key in self.aliases else part.key
+
+
+def survey(
+    sides: Sequence[Iterable[Listing]],
+    labels: object = None,
+    segments: Sequence[Member] | None = None,
+    *,
+    symmetric: bool = False,
+    complete: bool = True,
+) -> Run:
+    """Settle the structures of a run. The first side is the reference, and each further one a method.
+
+    With `symmetric`, the sides are raters, and any two that use a name make it a structure. Without `complete`,
+    more inputs are to come, so a name in `segments` that is not yet known is no error.
+    """
+    listings = [list(side) for side in sides]
+    label_map = read_label_map(labels)
+    if symmetric and label_map and label_map.links:
+        raise InputError(
+            "The labels map a reference to a test, but a study has only raters: give a table with the columns name "
+            "and value, in which several names or values may stand for one structure."
+        )
+    run = Run(label_map, {} if label_map else _folder_maps([each for side in listings for each in side]))
+    found = _parts(run, listings)
+    if exact_names := _names_told_apart(found):
+        run = replace(run, exact_names=exact_names)
+        found = _parts(run, listings)
+    run = replace(run, aliases=_single_structure(found) or _same_codes(found, symmetric))
+    structures = _structures(run, found, symmetric)
+    if segments is None:
+        wanted = {run.key(part) for side in found for _, parts in side for part in parts if part.members}
+    else:
+        wanted = _selected(run, found, structures, segments, complete)
+    kept = {key: structure for key, structure in structures.items() if key in wanted}
+    return replace(run, structures=_with_near_matches(kept, structures, run, found))
+
+
+def _parts(run: Run, listings: list[list[Listing]]) -> _Sides:
+    return [[(each, run.parts(each, number == 0)) for each in side] for number, side in enumerate(listings)]
+
+
+def _folder_maps(listings: list[Listing]) -> dict[str, LabelMap]:
+    if not any(listing.has_names for listing in listings):
+        return {}
+    paths = (Path(listing.identity) for listing in listings if listing.identity and not listing.has_names)
+    tables = (folder / "dataset.json" for folder in sorted({path.parent for path in paths if path.is_absolute()}))
+    return {str(table.parent): read_label_map(table) or LabelMap() for table in tables if table.is_file()}
+
+
+def _names_told_apart(found: _Sides) -> frozenset[Key]:
+    told_apart: set[Key] = set()
+    for _, parts in (each for side in found for each in side):
+        spellings: dict[Key, str] = {}
+        told_apart.update(part.key for part in parts if spellings.setdefault(part.key, part.title) != part.title)
+    return frozenset(key for key in told_apart if key[0] == "name")
+
+
+def _single_structure(found: _Sides) -> dict[Key, tuple[Key, str]]:
+    """If every side has one structure only, they are the same one, unless they are different label values."""
+    if any(len(listing.entries) > 1 and len(parts) > 1 for side in found for listing, parts in side):
+        return {}
+    by_side = [dict.fromkeys(part.key for _, parts in side for part in parts) for side in found]
+    keys = list({key: None for side in by_side for key in side})
+    values = {key for key in keys if key[0] == "value"}
+    if any(key[0] == "link" for key in keys) or any(len(side.keys() - values) > 1 for side in by_side):
+        return {}
+    if len(values) > 1 and values != set(_BINARY):
+        return {}
+    # A value beside a name from a label table is another structure, unless it is a binary mask's 255.
+    if values - {_BINARY[1]} and any(len(parts) > 1 for side in found for _, parts in side):
+        return {}
+    reason = "binary masks" if len(values) == len(keys) else "the only segments"
+    return dict.fromkeys(keys[1:], (keys[0], reason)) if keys else {}
+
+
+def _same_codes(found: _Sides, symmetric: bool) -> dict[Key, tuple[Key, str]]:
+    """Keys that one terminology code unites, if no input has two of them and their names have no other partners."""
+    inputs = [parts for side in found for _, parts in side]
+    by_code: dict[str, dict[Key, None]] = {}
+    for part in (part for parts in inputs for part in parts if part.code):
+        by_code.setdefault(part.code or "", {})[part.key] = None
+    by_code = {code: keys for code, keys in by_code.items() if len(keys) > 1}
+    if not by_code:
+        return {}
+    held = [{part.key for part in parts} for parts in inputs]
+    shared = _shared([{part.key for _, parts in side for part in parts} for side in found], symmetric)
+    codes_of_key = Counter(key for keys in by_code.values() for key in keys)
+    aliases = {}
+    for code, keys in by_code.items():
+        first, *others = keys
+        is_specific = all(len(each & keys.keys()) < 2 for each in held) and all(codes_of_key[key] == 1 for key in keys)
+        if is_specific and len(shared & keys.keys()) < 2 and any(key[0] == "name" for key in keys):
+            aliases.update(dict.fromkeys(others, (first, f"segments with the same terminology code ({code})")))
+    return aliases
+
+
+def _shared(by_side: list[set[Key]], symmetric: bool) -> set[Key]:
+    counts = Counter(key for keys in by_side for key in keys)
+    return {key for key, count in counts.items() if count > 1 and (symmetric or key in by_side[0])}
+
+
+def _structures(run: Run, found: _Sides, symmetric: bool) -> dict[Key, Structure]:
+    titles: dict[Key, str] = {}
+    for part in (part for side in found for _, parts in side for part in parts):
+        titles.setdefault(run.key(part), part.title)
+    by_side = [{run.key(part) for _, parts in side for part in parts} for side in found]
+    shared = _shared(by_side, symmetric)
+    is_blank = [not any(listing.entries for listing, _ in side) for side in found]
+    if is_blank.count(False) < 2 or (is_blank[0] and not symmetric):
+        shared = set(titles)  # nothing is there to pair with, so everything is missing or extra
+    if run.label_map and run.label_map.renumbers:
+        shared = {key for key in shared if key[0] != "value"}
+    else:
+        unnamed = (parts for side in found for listing, parts in side if not listing.has_names)
+        shared |= {key for parts in unnamed for part in parts if (key := run.key(part))[0] == "value"}
+    keys = sorted(titles, key=lambda key: (key[0] == "value", key[1] if key[0] == "value" else 0))
+    uses: Counter[str] = Counter()
+    structures = {}
+    for key in sorted(keys, key=lambda key: key not in shared):
+        uses[titles[key]] += 1
+        name = titles[key] + (f" ({uses[titles[key]]})" if uses[titles[key]] > 1 else "")
+        structures[key] = Structure(name, key in shared)
+    return {key: structures[key] for key in keys}
+
+
+def _selected(
+    run: Run, found: _Sides, structures: dict[Key, Structure], segments: Sequence[Member], complete: bool
+) -> set[Key]:
+    by_name: dict[str, set[Key]] = {}
+    for key, structure in structures.items():
+        by_name.setdefault(structure.name, {key})
+        by_name.setdefault(name_key(structure.name), set()).add(key)
+    wanted: set[Key] = set()
+    for member in members_of(segments):
+        keys = by_name.get(str(member)) or by_name.get(name_key(str(member))) or _keys_of_segment(run, found, member)
+        if not keys and complete and structures:
+            names = listed(structure.name for structure in structures.values())
+            raise InputError(f"No input has the segment {member!r}: choose from {names}.")
+        wanted |= keys
+    return wanted
+
+
+def _keys_of_segment(run: Run, found: _Sides, member: Member) -> set[Key]:
+    """By an ID, another side's name, or a label value that a table has named. The first side that knows it decides."""
+    is_value = isinstance(member, int) or number_in(member) is not None
+    for side in found:
+        keys: set[Key] = set()
+        for listing, parts in side:
+            positions = [n for n in listing.find(member) if not (is_value and listing.entries[n].name)] or [
+                n for n, entry in enumerate(listing.entries) if entry.id == member
+            ]
+            keys.update(run.key(part) for part in parts if len(part.members) == 1 and part.members[0] in positions)
+        if keys:
+            return keys
+    return set()
+
+
+def _with_near_matches(
+    kept: dict[Key, Structure], structures: dict[Key, Structure], run: Run, found: _Sides
+) -> dict[Key, Structure]:
+    lone = [key for key, structure in structures.items() if not structure.is_shared and key[0] != "value"]
+    if not lone or len(lone) ** 2 > 4 * _MOST_NEAR_MATCH_TRIALS:
+        return kept
+    side_of = {run.key(part): number for number, side in enumerate(found) for _, parts in side for part in parts}
+    for key in kept.keys() & lone:
+        others = [structures[other].name for other in lone if side_of[other] != side_of[key]]
+        kept[key] = replace(kept[key], near_matches=near_matches(kept[key].name, others))
+    return kept
+
+
+def near_matches(name: str, candidates: Iterable[str]) -> tuple[str, ...]:
+    """Up to three, best first: those with the same words, those that contain it or that it contains, and typos."""
+    key, words = name_key(name), _words(name)
+    by_key = {name_key(each): each for each in candidates}
+    same_words = [each for each in by_key.values() if _words(each) == words]
+    nested = [
+        each for other, each in by_key.items() if min(len(key), len(other)) > 2 and (key in other or other in key)
+    ]
+    alike = [by_key[other] for other in difflib.get_close_matches(key, by_key, cutoff=0.65)]
+    return tuple(dict.fromkeys([*same_words, *sorted(nested, key=len), *alike]))[:3]
+
+
+def _words(name: str) -> list[str]:
+    sides = {"l": "left", "lt": "left", "r": "right", "rt": "right"}
+    return sorted(sides.get(word, word) for word in re.findall(r"[^\W_]+", name.casefold()))

@@ -1,0 +1,278 @@
+import json
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.runs import Runs
+from segment_comparison.geometry.segmentation import Segment, Segmentation
+from segment_comparison.geometry.shapes import Mask
+from segment_comparison.inputs.pairing import (
+    MappingNeededError,
+    describe,
+    hand_made,
+    mapping_csv,
+    pair_chosen,
+    pair_segments,
+    structures_of,
+    survey,
+)
+
+LIVER, KIDNEY, MASS, TISSUE = "SCT:10200004", "SCT:64033007", "SCT:4147007", "SCT:85756007"
+
+
+def made(*segments, source="input"):
+    """Each segment is a label value, a name, or a name and a code. The nth is the one voxel (n, 0, 0)."""
+    built = []
+    for number, each in enumerate(segments, 1):
+        shape = Mask(Runs.box(np.array([number, 0, 0]), np.array([number, 0, 0])), np.eye(4))
+        name, code = each if isinstance(each, tuple) else (each, None)
+        is_value = isinstance(name, int)
+        built.append(Segment(shape, label=name) if is_value else Segment(shape, name, number, f"ID{number}", code))
+    return Segmentation(source, tuple(built))
+
+
+def outcome(pairs):
+    """By row: "unpaired", or the positions (from 1) that each side is made of."""
+
+    def positions(segment):
+        return () if segment is None else tuple((np.flatnonzero(segment.shape.runs.to_array(*BOX))).tolist())
+
+    assert len({pair.name for pair in pairs}) == len(pairs)
+    return {p.name: "unpaired" if p.unpaired else (positions(p.reference), positions(p.test)) for p in pairs}
+
+
+BOX = np.array([0, 0, 0]), np.array([20, 0, 0])
+ONE_ONE = ((1,), (1,))
+
+
+@pytest.mark.parametrize(
+    ("reference", "test", "expected"),
+    [
+        (["Left Kidney", "Liver"], ["LIVER", "left_kid-ney"], {"Left Kidney": ((1,), (2,)), "Liver": ((2,), (1,))}),
+        (["Le\u0301sion", "a"], ["Lésion", "a"], {"Le\u0301sion": ONE_ONE, "a": ((2,), (2,))}),
+        ([1, 2], [2, 3], {"1": ((1,), ()), "2": ((2,), (1,)), "3": ((), (2,))}),
+        ([1], [2], {"1": ((1,), ()), "2": ((), (1,))}),
+        (["Segment_1"], ["Segment_2"], {"1": ((1,), ()), "2": ((), (1,))}),
+        (["Segment_3", "Segment_1"], [1, 3], {"1": ((2,), (1,)), "3": ((1,), (2,))}),
+        ([1], [255], {"1": ONE_ONE}),
+        ([255], ["Segment_1"], {"255": ONE_ONE}),
+        ([1, 2], [255], {"1": ((1,), ()), "2": ((2,), ()), "255": ((), (1,))}),
+        (["Tumour"], [7], {"Tumour": ONE_ONE}),
+        ([7], ["Tumour"], {"7": ONE_ONE}),
+        (["Tumour"], ["GTV"], {"Tumour": ONE_ONE}),
+        (["Liver", "Spleen"], ["Spleen"], {"Liver": "unpaired", "Spleen": ((2,), (1,))}),
+        (["Liver", "Spleen"], [], {"Liver": ((1,), ()), "Spleen": ((2,), ())}),
+        ([], ["Liver", "Spleen"], {"Liver": ((), (1,)), "Spleen": ((), (2,))}),
+        ([], [], {"(no segment)": ((), ())}),
+        (["Liver", "Segment_2"], ["Liver", "Segment_2"], {"Liver": ONE_ONE, "2": "unpaired"}),
+        ([("Liver", LIVER), "a"], ["a", ("Leber", LIVER)], {"Liver": ((1,), (2,)), "a": ((2,), (1,))}),
+        ([("x", TISSUE), "a"], [("y", TISSUE), "a"], {"x": "unpaired", "a": ((2,), (2,)), "y": "unpaired"}),
+        ([("x", MASS), ("y", MASS)], [("z", MASS)], dict.fromkeys("xyz", "unpaired")),
+        ([("a", LIVER), ("b", KIDNEY)], [("a", KIDNEY), ("b", LIVER)], {"a": ONE_ONE, "b": ((2,), (2,))}),
+        (["L1-2", "L12"], ["L12", "L1-2"], {"L1-2": ((1,), (2,)), "L12": ((2,), (1,))}),
+        (["Node", "Node", "a"], ["Node", "a"], {"Node": "unpaired", "Node (2)": "unpaired", "a": ((3,), (2,))}),
+    ],
+)
+def test_pairing_without_options(reference, test, expected):
+    assert outcome(pair_segments(made(*reference), made(*test))) == expected
+
+
+@pytest.mark.parametrize(
+    ("reference", "test", "labels", "expected"),
+    [
+        ([1, 2], [1], {1: "liver", 2: "kidney", 3: "aorta"}, {"liver": ONE_ONE, "kidney": ((2,), ())}),
+        ([1], [2], {1: "liver", 2: "kidney"}, {"liver": ((1,), ()), "kidney": ((), (1,))}),
+        ([1], [2], {1: "liver"}, {"liver": ((1,), ()), "2": ((), (1,))}),
+        ([1], [255], {1: "liver"}, {"liver": ONE_ONE}),
+        ([1, 2], [1, 2], {"liver": 1}, {"liver": ONE_ONE, "2": ((2,), (2,))}),
+        (["Kidney", "Liver"], [1], {"1": "liver", "2": "kidney"}, {"Kidney": ((1,), ()), "Liver": ((2,), (1,))}),
+        (["Liver"], [2], {1: "liver", 2: "kidney"}, {"Liver": ((1,), ()), "kidney": "unpaired"}),
+        ([2, 3], [1, 3], {2: 1}, {"2": ONE_ONE, "3": "unpaired"}),
+        (["Segment_1"], [1, 2], {"Segment_1": 2}, {"1": ((1,), (2,)), "1 (2)": ((), (1,))}),
+        ([1, 2], [1, 2], {1: 2, 2: 1}, {"1": ((1,), (2,)), "2": ((2,), (1,))}),
+        (
+            [1, 2, 4],
+            [1, 4],
+            {"whole": [1, 2, 4], "core": "1 + 4"},
+            {"whole": ((1, 2, 3), (1, 2)), "core": ((1, 3), (1, 2))},
+        ),
+        (["Whole", "x"], [1, 2], {"whole": (1, 2)}, {"Whole": ((1,), (1, 2)), "x": "unpaired"}),
+        (
+            ["b", "a"],
+            [1, 2],
+            {"a": 1, "b": 2, "all": [1, 2]},
+            {"a": ((2,), (1,)), "b": ((1,), (2,)), "all": ((1, 2), (1, 2))},
+        ),
+        (["l", "r"], ["Lungs"], {"lungs": ["l", "r"]}, {"lungs": ((1, 2), (1,))}),
+        (["l", "r"], ["Lungs"], {"lungs": "l + r"}, {"lungs": ((1, 2), (1,))}),
+        ([2, 3], [1], {"kidneys": {"reference": [2, 3], "test": 1}}, {"kidneys": ((1, 2), (1,))}),
+        (["Liver", "a"], ["a", "auto"], {"Liver": "auto"}, {"Liver": ((1,), (2,)), "a": ((2,), (1,))}),
+        (
+            ["Liver", "a"],
+            ["Liver", "auto"],
+            {"Liver": "auto"},
+            {"Liver": ((1,), (2,)), "a": "unpaired", "Liver (2)": "unpaired"},
+        ),
+        (["Liver"], ["auto"], {"Liver": "typo"}, {"Liver": "unpaired", "auto": "unpaired"}),
+        (["a", "b"], ["a", "b"], {"ID1": "ID2", "b": None}, {"a": ((1,), (2,)), "b": "unpaired", "a (2)": "unpaired"}),
+    ],
+)
+def test_pairing_with_labels(reference, test, labels, expected):
+    assert outcome(pair_segments(made(*reference), made(*test), labels)) == expected
+
+
+def test_unpaired_names_list_near_matches():
+    pairs = pair_segments(made("Kidney_L", "Liver", "Aorta"), made("left kidney", "liver_auto", "Aorta"))
+    notes = {pair.name: " ".join(pair.notes) for pair in pairs}
+    assert "Near matches: left kidney." in notes["Kidney_L"]
+    assert "Near matches: Liver." in notes["liver_auto"]
+
+
+def test_a_union_says_which_of_its_names_an_input_lacks():
+    (pair, *_) = pair_segments(made("l", "r", source="a.nrrd"), made("Lungs"), {"lungs": ["l", "typo"]})
+    assert "a.nrrd has no segment 'typo'" in pair.notes[0]
+
+
+def test_names_against_values_are_refused_with_a_mapping_that_works():
+    reference, test = made("Liver", "Spleen"), made(3, 5)
+    with pytest.raises(MappingNeededError, match=r"labels=\{3: 'Liver', 5: 'Spleen'\}") as refusal:
+        pair_segments(reference, test)
+    proposal = pickle.loads(pickle.dumps(refusal.value)).pairs
+    assert outcome(pair_segments(reference, test, hand_made(proposal))) == {"Liver": ONE_ONE, "Spleen": ((2,), (2,))}
+
+
+def test_dataset_json_beside_the_predictions_names_their_labels(tmp_path):
+    (tmp_path / "dataset.json").write_text(json.dumps({"labels": {"background": 0, "spleen": 1, "liver": 2}}))
+    test = replace(made(2), identity=str(tmp_path / "case.nii.gz"))
+    assert outcome(pair_segments(made("Liver", "Spleen"), test)) == {"Liver": ONE_ONE, "Spleen": ((2,), ())}
+    assert outcome(pair_segments(made("Spleen"), test)) == {"Spleen": ((1,), ()), "liver": "unpaired"}
+
+
+def test_segments_selects_by_name_value_or_id():
+    named, values, labels = made("Liver", "Spleen"), made(1, 2), {1: "spleen", 2: "liver", 3: "aorta"}
+    for wanted in ("LIVER", 2, "2", "ID1"):
+        assert outcome(pair_segments(named, values, labels, [wanted])) == {"Liver": ((1,), (2,))}
+    assert outcome(pair_segments(values, values, labels, ["aorta"])) == {"aorta": ((), ())}
+    with pytest.raises(InputError, match="'Livr': choose from Liver, Spleen"):
+        pair_segments(named, named, None, ["Livr"])
+
+
+@pytest.mark.parametrize(
+    ("reference", "test", "chosen", "expected"),
+    [
+        (["Liver", "b"], [4, 5], ("liver", 5), {"Liver": ((1,), (2,))}),
+        (["Liver", "b"], [4, 5], ("ID2", np.uint8(4)), {"b": ((2,), (1,))}),
+        (["Liver", "b"], ["b", "liver"], ("Liver", None), {"Liver": ((1,), (2,))}),
+        (["Liver", "b"], ["b", "liver"], (None, "ID1"), {"b": ((2,), (1,))}),
+        (["Liver", "b"], [1], ("b", None), {"b": ((2,), (1,))}),
+        (["Liver", "b"], ["b"], ("Liver", None), {"Liver": "unpaired"}),
+        (["Node", "Node"], ["Node"], ("ID2", "Node"), {"Node": ((2,), (1,))}),
+        (["Segment_2", "Segment_1"], [1], ("Segment_1", "1"), {"1": ((2,), (1,))}),
+        ([1, 2], [1], (2, 2), {"2": ((2,), ())}),
+        ([1, 2], [1], (2, None), {"2": ((2,), ())}),
+    ],
+)
+def test_chosen_pairs(reference, test, chosen, expected):
+    assert outcome(pair_chosen(made(*reference), made(*test), *chosen)) == expected
+
+
+def test_chosen_names_may_come_from_the_label_table():
+    pairs = pair_chosen(made(1, 2), made(1, 2), "whole", "core", {"whole": [1, 2], "core": 2})
+    assert outcome(pairs) == {"whole": ((1, 2), (2,))}
+
+
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [
+        (("Livr", 1), "'Livr': choose from Liver, Node"),
+        (("Liver", 7), "7: choose from 1, 2"),
+        (("Node", 1), "2 segments that 'Node' can mean: choose from ID1, ID2"),
+    ],
+)
+def test_unknown_and_ambiguous_choices_list_the_valid_ones(chosen, message):
+    with pytest.raises(InputError, match=message):
+        pair_chosen(made("Node", "Node", "Liver"), made(1, 2), *chosen)
+
+
+def in_batch(cases):
+    inputs = [(made(*reference), made(*test)) for reference, test in cases]
+    run = pickle.loads(pickle.dumps(survey([[describe(case[side]) for case in inputs] for side in (0, 1)])))
+    return [outcome(pair_segments(*case, run=run)) for case in inputs]
+
+
+def test_a_batch_decides_names_and_statuses_over_all_cases():
+    assert in_batch([(["Liver", "Cyst", "Note"], ["liver"]), (["LIVER"], ["liver", "cyst"]), (["liver"], [])]) == [
+        {"Liver": ONE_ONE, "Cyst": ((2,), ()), "Note": "unpaired"},
+        {"Liver": ONE_ONE, "Cyst": ((), (2,))},
+        {"Liver": ((1,), ()), "Cyst": ((), ())},
+    ]
+
+
+def test_single_segments_pair_only_while_a_batch_has_one_structure():
+    assert in_batch([(["GTV"], [1]), (["gtv"], [255])]) == [{"GTV": ONE_ONE}] * 2
+    assert in_batch([([1], [255]), ([255], [1])]) == [{"1": ONE_ONE}] * 2
+    assert in_batch([(["a"], ["b"]), (["a", "b"], ["a", "b"])])[0] == {"a": ((1,), ()), "b": ((), (1,))}
+    assert in_batch([([1], [255]), ([2], [2])])[0] == {"1": ((1,), ()), "2": ((), ()), "255": ((), (1,))}
+    with pytest.raises(MappingNeededError):
+        in_batch([(["a"], [1]), (["b"], [1])])
+
+
+def test_in_a_study_two_raters_make_a_structure():
+    raters = [made("Liver"), made("liver", "Cyst", "Note"), made("Liver", "cyst")]
+    run = survey([[describe(rater)] for rater in raters], symmetric=True)
+    expected = {"Liver": ONE_ONE, "Cyst": ((), (2,)), "Note": "unpaired"}
+    assert outcome(pair_segments(raters[0], raters[1], run=run)) == expected
+    with pytest.raises(InputError, match="a study has only raters"):
+        survey([[describe(rater)] for rater in raters], {1: 2}, symmetric=True)
+
+
+def test_a_union_is_one_object_however_often_it_is_paired():
+    raters = [made(1, 2) for _ in range(3)]
+    run = survey([[describe(rater)] for rater in raters], {"whole": [1, 2]}, symmetric=True)
+    whole = structures_of(raters[1], run)["whole"]
+    assert pair_segments(raters[0], raters[1], run=run)[0].test is whole
+    assert pair_segments(raters[1], raters[2], run=run)[0].reference is whole
+
+
+NAMES = st.lists(st.sampled_from(["liver", "cyst", "rib1", "rib11", "aorta", "gtv"]), min_size=2, unique=True)
+
+
+@given(NAMES, NAMES, st.sampled_from([str.upper, str.title, "_".join, " - ".join]))
+def test_names_pair_as_sets_do_in_any_spelling(first, second, respell):
+    expected = {respell(name): "unpaired" for name in second if name not in first}
+    for number, name in enumerate(first, 1):
+        expected[name] = ((number,), (second.index(name) + 1,)) if name in second else "unpaired"
+    assert outcome(pair_segments(made(*first), made(*map(respell, second)))) == expected
+
+
+ANY_SEGMENT = st.sampled_from(["a", "A", "b", "Segment_1", "Segment_2", ("c", LIVER), ("d", LIVER)])
+ANY_INPUT = st.lists(ANY_SEGMENT, max_size=4) | st.lists(st.sampled_from([1, 2, 255]), unique=True)
+
+
+@given(ANY_INPUT, ANY_INPUT)
+def test_every_segment_is_in_one_row_and_swapping_the_inputs_swaps_the_sides(first, second):
+    reference, test = made(*first), made(*second)
+    try:
+        pairs = pair_segments(reference, test)
+    except MappingNeededError:
+        with pytest.raises(MappingNeededError):
+            pair_segments(test, reference)
+        return
+    listed = [segment for pair in pairs for segment in (pair.reference, pair.test) if segment]
+    assert sorted(map(id, listed)) == sorted(map(id, reference.segments + test.segments))
+    scored = {(pair.reference, pair.test) for pair in pairs if not pair.unpaired}
+    assert scored == {(pair.test, pair.reference) for pair in pair_segments(test, reference) if not pair.unpaired}
+
+
+@pytest.mark.parametrize("name", ["=1+1", "PTV+5", 'a "b", c; d', "-x", "#1", "Müller 肝", "test"])
+def test_a_saved_mapping_gives_the_hand_made_pairs_back(tmp_path, name):
+    path = tmp_path / "mapping.csv"
+    path.write_text(mapping_csv([(name, 5), ("b", None), (None, 4)]), "utf-8")
+    assert not any(line.startswith(("=", "-")) for line in path.read_text("utf-8").splitlines())
+    expected = {name: ((1,), (2,)), "b": "unpaired", "4": "unpaired"}
+    assert outcome(pair_segments(made(name, "b"), made(4, 5), path)) == expected
