@@ -1,17 +1,27 @@
 """The inputs of one case on one lattice, from which any pairs of segments are compared."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from segment_comparison.geometry.alignment import align
-from segment_comparison.geometry.directed import between
+import numpy as np
+
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.alignment import Frame, align
+from segment_comparison.geometry.lattice import index_map
 from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.rasterise import rasterise
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
-from segment_comparison.measures.comparison import SIDES, Comparison
-from segment_comparison.measures.conventions import CONVENTIONS
+from segment_comparison.geometry.shapes import Mask, Mesh
+from segment_comparison.geometry.types import Floats
+from segment_comparison.measures.comparison import Comparison, is_open_mesh
+from segment_comparison.measures.conventions import CONVENTIONS, Convention
+from segment_comparison.measures.distances import Distances
 from segment_comparison.measures.notes import explain
 from segment_comparison.measures.region import drawn_slices
 from segment_comparison.measures.settings import REFERENCE_SLICES, Settings
 from segment_comparison.progress import Progress, no_progress
+
+_Side = tuple[Segment | None, Segmentation]
 
 
 class Case:
@@ -20,39 +30,92 @@ class Case:
     def __init__(self, inputs: Sequence[Segmentation], settings: Settings) -> None:
         self.settings = settings
         self.frame = align(inputs, settings.align)
-        self._outlines: dict[tuple[Segment | None, Segmentation], Outline] = {}
+        self._inputs = inputs
+        self._distances = Distances()
+        self._outlines: dict[tuple[Segment | None, Segmentation, Frame], Outline] = {}
+        self._test_frames: dict[Segmentation, Frame] = {}
+        self._labelmaps: dict[Segment, Segment] = {}
 
     def compare(
         self, reference: Segmentation, test: Segmentation, pairs: Sequence[Pair], progress: Progress = no_progress
     ) -> list[Comparison]:
         """One comparison per pair and convention. Both segmentations are among the case's inputs."""
-        convention = CONVENTIONS[self.settings.convention or "standard"]
-        comparisons = []
-        for done, pair in enumerate(pairs):
+        conventions = self.settings.conventions or [_default_convention(reference, test)]
+        comparisons: list[Comparison] = []
+        done = 0
+        progress(done, len(pairs))
+        for group in self._distances.measured(self._of_pair(pair, reference, test, conventions) for pair in pairs):
+            comparisons += (comparison for of_pair in group for comparison in of_pair)
+            done += len(group)
             progress(done, len(pairs))
-            comparison = Comparison(pair, *self._pair_outlines(pair, reference, test), self.settings, convention)
-            if comparison.status == "ok":
-                surfaces = comparison.reference.surface, comparison.test.surface
-                if surfaces[0].samples and surfaces[1].samples:
-                    comparison.directed = dict(zip(SIDES, between([surfaces])[0], strict=True))
-            comparisons.append(comparison)
-        explain(comparisons)
-        progress(len(pairs), len(pairs))
+        for name in dict.fromkeys(comparison.convention.name for comparison in comparisons):
+            explain([comparison for comparison in comparisons if comparison.convention.name == name])
         return comparisons
 
-    def outline(self, segment: Segment | None, owner: Segmentation) -> Outline:
-        if (segment, owner) not in self._outlines:
+    def outline(self, segment: Segment | None, owner: Segmentation, frame: Frame | None = None) -> Outline:
+        frame = frame or self.frame
+        key = segment, owner, frame
+        if key not in self._outlines:
             within = self.settings.within
-            region = self.frame.region(within) if isinstance(within, Segmentation) else None
-            self._outlines[segment, owner] = Outline(segment, owner, self.frame, self.settings.border == "open", region)
-        return self._outlines[segment, owner]
+            region = frame.region(within) if isinstance(within, Segmentation) else None
+            self._outlines[key] = Outline(segment, owner, frame, self.settings.border == "open", region)
+        return self._outlines[key]
 
-    def _pair_outlines(self, pair: Pair, reference: Segmentation, test: Segmentation) -> tuple[Outline, Outline]:
-        first, second = self.outline(pair.reference, reference), self.outline(pair.test, test)
+    def _of_pair(
+        self, pair: Pair, reference: Segmentation, test: Segmentation, conventions: list[Convention]
+    ) -> list[Comparison]:
+        sides = (pair.reference, reference), (pair.test, test)
+        for segment, owner in sides:
+            if segment is not None and is_open_mesh(segment.shape):
+                self._check_open_mesh(segment, owner)
+                conventions = [CONVENTIONS["mesh"]]
+        outlines = {rule: self._pair_outlines(pair, sides, rule) for rule in {each.grid for each in conventions}}
+        return [Comparison(pair, *outlines[each.grid], self.settings, each) for each in conventions]
+
+    def _check_open_mesh(self, segment: Segment, owner: Segmentation) -> None:
+        cause = f"{segment.title!r} in {owner.source} is an open mesh, which has no voxels"
+        if self.settings.convention not in (None, "mesh") and not self.settings.is_all:
+            raise InputError(f"{cause}: use the mesh convention, or close its holes.")
+        if self.settings.within == REFERENCE_SLICES:
+            raise InputError(f"{cause} and no slices: give within= a region, or close its holes.")
+
+    def _pair_outlines(self, pair: Pair, sides: tuple[_Side, _Side], grid_rule: str) -> tuple[Outline, Outline]:
+        if grid_rule == "test":
+            frame = self._frame_of(sides[1][1])
+            first, second = (self.outline(self._labelmap(*side, frame), side[1], frame) for side in sides)
+        else:
+            first, second = self.outline(*sides[0]), self.outline(*sides[1])
         if self.settings.within != REFERENCE_SLICES or pair.unpaired:
             return first, second
         slices = drawn_slices(first, second)
-        return (
-            Outline(pair.reference, reference, self.frame, first.open_border, slices),
-            Outline(pair.test, test, self.frame, second.open_border, slices),
-        )
+        return replace(first, within=slices), replace(second, within=slices)
+
+    def _frame_of(self, test: Segmentation) -> Frame:
+        """On the test input's lattice. Where that is the case's own, so are the outlines and their distances."""
+        if self.frame.by_index is not None:
+            return self.frame
+        if test not in self._test_frames:
+            frame = align(self._inputs, "physical", onto=test)
+            self._test_frames[test] = self.frame if _is_on(frame.affine, self.frame) else frame
+        return self._test_frames[test]
+
+    def _labelmap(self, segment: Segment | None, owner: Segmentation, frame: Frame) -> Segment | None:
+        """SlicerRT fills contours and meshes on their own grid, and only then resamples them."""
+        grid = owner.grid
+        if segment is None or isinstance(segment.shape, Mask) or not segment.shape:
+            return segment
+        if grid is None or frame.by_index is not None or _is_on(grid.affine, frame):
+            return segment
+        if segment not in self._labelmaps:
+            self._labelmaps[segment] = replace(segment, shape=Mask(rasterise(segment.shape, grid.affine), grid.affine))
+        return self._labelmaps[segment]
+
+
+def _default_convention(*inputs: Segmentation) -> Convention:
+    kinds = {type(segment.shape) for each in inputs for segment in each.segments if segment.shape}
+    return CONVENTIONS["mesh" if kinds == {Mesh} else "standard"]
+
+
+def _is_on(affine: Floats, frame: Frame) -> bool:
+    low, high = frame.full_box or (np.zeros(3, np.int64), np.ones(3, np.int64))
+    return index_map(frame.affine, affine, low, high) is not None

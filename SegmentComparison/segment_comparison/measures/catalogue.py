@@ -1,81 +1,29 @@
 """Every column of a result, declared once. Tables, tool tips, help, reports and the docs come from here."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Literal
-
-import numpy as np
 
 from segment_comparison.geometry.alignment import spacing_text
 from segment_comparison.measures import reductions
+from segment_comparison.measures.clinical import CLINICAL, surface_dice_at
 from segment_comparison.measures.comparison import Comparison
-from segment_comparison.measures.settings import Settings
+from segment_comparison.measures.measure import (
+    Column,
+    Measure,
+    Row,
+    Value,
+    distance_measure,
+    overlap_measure,
+    text_measure,
+)
+from segment_comparison.measures.settings import ON_REQUEST, Settings
+from segment_comparison.measures.slicerrt import SLICERRT
 from segment_comparison.version import __version__
 
-Value = float | int | str
-Row = dict[str, Value]
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    title: str
-    unit: str
-    definition: str
-    is_text: bool = False
-    better: Literal["higher", "lower", "zero"] | None = None
-
-    def in_space(self, calibrated: bool, is_2d: bool) -> "Column":
-        """As users see it: volumes are areas in 2D, and without a pixel size nothing is labelled as mm."""
-        name, unit = self.name, self.unit.replace("mm³", "mm²") if is_2d else self.unit
-        if not calibrated:
-            name = name.replace("_mm3", "_px2").replace("_mm", "_px")
-            unit = unit.replace("mm", "px")
-        return replace(self, name=name, unit=unit)
-
-
-Kind = Literal["overlap", "distance", "volumes", "record"]
-
-
-@dataclass(frozen=True)
-class Measure:
-    """A column and its formula. `kind` says what the formula needs, and so what stands in for it otherwise."""
-
-    column: Column
-    kind: Kind
-    formula: Callable[[Comparison], Value]
-    one_empty: float | None = None
-    """The value when exactly one segment is empty, or None if the formula holds then too."""
-
-    def value(self, comparison: Comparison) -> Value:
-        status = comparison.status
-        if self.kind == "record":
-            return self.formula(comparison)
-        if status == "ok":
-            return math.nan if self.kind == "distance" and not comparison.directed else self.formula(comparison)
-        if status in ("missing", "extra"):
-            return self.formula(comparison) if self.one_empty is None else self.one_empty
-        return math.nan
-
-
-Formula = Callable[[Comparison], float]
-
-
-def _overlap(name: str, title: str, definition: str, formula: Formula) -> Measure:
-    return Measure(Column(name, title, "", definition, better="higher"), "overlap", formula, 0.0)
-
-
-def _distance(name: str, title: str, definition: str, formula: Formula) -> Measure:
-    return Measure(Column(name, title, "mm", definition, better="lower"), "distance", formula, math.inf)
-
-
-def _text(name: str, title: str, definition: str, formula: Callable[[Comparison], str]) -> Measure:
-    return Measure(Column(name, title, "", definition, is_text=True), "record", formula)
+__all__ = ["LEADING", "ON_REQUEST", "Column", "Measure", "Row", "Value", "measures_for", "row_of"]
 
 
 def _percentile(percent: float) -> Measure:
-    return _distance(
+    return distance_measure(
         f"hausdorff{percent:g}_mm",
         f"HD{percent:g}",
         f"Percentile {percent:g} of the surface distances. In the standard convention, the larger of the two "
@@ -92,29 +40,31 @@ LEADING = ("tanimoto", "mean_distance_mm", "hausdorff_mm")
 """The three complementary measures that lead every display."""
 
 _MEASURES = (
-    _text("segment", "Segment", "The reference's name for the segment, or its label value.", lambda c: c.name),
-    _text(
+    text_measure("segment", "Segment", "The reference's name for the segment, or its label value.", lambda c: c.name),
+    text_measure(
         "status",
         "Status",
         "ok, missing (no test segment), extra (no reference segment), both_empty, unpaired or error.",
         lambda c: c.status,
     ),
-    _overlap("tanimoto", "Tanimoto", "Intersection over union, also called the Jaccard index.", reductions.tanimoto),
-    _distance(
+    overlap_measure(
+        "tanimoto", "Tanimoto", "Intersection over union, also called the Jaccard index.", reductions.tanimoto
+    ),
+    distance_measure(
         "mean_distance_mm",
         "Mean surface distance",
         "The mean distance from a surface point to the other surface. In the standard convention, over the points "
         "of both surfaces together.",
         reductions.mean_distance_mm,
     ),
-    _distance(
+    distance_measure(
         "hausdorff_mm",
         "Hausdorff distance",
         "The largest distance from a point of either surface to the other surface.",
         reductions.hausdorff_mm,
     ),
     _percentile(95),
-    _overlap("dice", "Dice", "Twice the intersection over the sum of the two volumes.", reductions.dice),
+    overlap_measure("dice", "Dice", "Twice the intersection over the sum of the two volumes.", reductions.dice),
     Measure(
         Column("kappa", "Kappa", "", "Cohen's kappa over the voxels of a region that encloses both.", better="higher"),
         "overlap",
@@ -140,17 +90,17 @@ _MEASURES = (
     Measure(
         Column("reference_volume_mm3", "Reference volume", "mm³", "The reference's volume, from its own grid."),
         "record",
-        lambda c: c.reference.volume_mm3,
+        lambda c: c.reference_volume_mm3,
     ),
     Measure(
         Column("test_volume_mm3", "Test volume", "mm³", "The test segment's volume, from its own grid."),
         "record",
-        lambda c: c.test.volume_mm3,
+        lambda c: c.test_volume_mm3,
     ),
     Measure(
         Column("volume_difference_mm3", "Volume difference", "mm³", "Test minus reference volume.", better="zero"),
         "volumes",
-        lambda c: c.test.volume_mm3 - c.reference.volume_mm3,
+        lambda c: c.test_volume_mm3 - c.reference_volume_mm3,
     ),
     Measure(
         Column(
@@ -163,49 +113,49 @@ _MEASURES = (
         "volumes",
         reductions.volume_difference_percent,
     ),
-    _overlap(
+    overlap_measure(
         "precision",
         "Precision",
         "The share of the test segment that lies in the reference.",
         lambda c: c.shared_voxels / c.test.voxels.count,
     ),
-    _overlap(
+    overlap_measure(
         "recall",
         "Recall",
         "The share of the reference that lies in the test segment.",
         lambda c: c.shared_voxels / c.reference.voxels.count,
     ),
-    _distance(
+    distance_measure(
         "hausdorff_reference_to_test_mm",
         "Hausdorff, reference to test",
         "The largest distance from a point of the reference surface to the test surface.",
         lambda c: c.from_reference.max_mm,
     ),
-    _distance(
+    distance_measure(
         "hausdorff_test_to_reference_mm",
         "Hausdorff, test to reference",
         "The largest distance from a point of the test surface to the reference surface.",
         lambda c: c.from_test.max_mm,
     ),
-    _distance(
+    distance_measure(
         "mean_reference_to_test_mm",
         "Mean distance, reference to test",
         "The mean distance from the points of the reference surface to the test surface.",
         lambda c: c.from_reference.mean_mm,
     ),
-    _distance(
+    distance_measure(
         "mean_test_to_reference_mm",
         "Mean distance, test to reference",
         "The mean distance from the points of the test surface to the reference surface.",
         lambda c: c.from_test.mean_mm,
     ),
-    _distance(
+    distance_measure(
         "mean_of_means_mm",
         "Mean of the directed means",
         "The average of the two directed mean distances.",
         reductions.mean_of_means_mm,
     ),
-    _distance(
+    distance_measure(
         "rms_distance_mm",
         "RMS distance",
         "The root mean square distance, over the points of both surfaces together.",
@@ -220,7 +170,7 @@ _MEASURES = (
             better="lower",
         ),
         "volumes",
-        lambda c: float(np.linalg.norm(c.reference.centroid_mm - c.test.centroid_mm)),
+        lambda c: math.dist(*c.centroids_mm),
         math.inf,
     ),
     Measure(
@@ -237,33 +187,42 @@ _MEASURES = (
 )
 
 _RECORD = (
-    _text(
+    text_measure(
         "test_segment",
         "Test segment",
         "The test input's name for the segment.",
         lambda c: c.pair.test.title if c.pair.test else "",
     ),
-    _text("convention", "Convention", "The set of definitions that was used.", lambda c: c.convention.name),
+    text_measure("convention", "Convention", "The set of definitions that was used.", lambda c: c.convention.name),
     Measure(
         Column("tolerance_mm", "Tolerance", "mm", "The tolerance of surface Dice."), "record", lambda c: c.tolerance_mm
     ),
-    _text("border", "Border", "Whether faces cut by the image border count as surface.", lambda c: c.settings.border),
-    _text(
+    text_measure(
+        "border", "Border", "Whether faces cut by the image border count as surface.", lambda c: c.settings.border
+    ),
+    text_measure(
         "within",
         "Within",
         "The region to which both inputs were restricted.",
         lambda c: str(getattr(c.settings.within, "source", c.settings.within or "")),
     ),
-    _text("kappa_region", "Kappa's region", "The region in which kappa was counted.", lambda c: c.kappa_region[1]),
-    _text("grid", "Grid", "The voxel size of the grid on which the segments were compared.", _grid_text),
-    _text("version", "Version", "The version of SegmentComparison.", lambda c: __version__),
-    _text("notes", "Notes", "What to know before using this row.", lambda c: " ".join(dict.fromkeys(c.notes))),
+    text_measure(
+        "kappa_region", "Kappa's region", "The region in which kappa was counted.", lambda c: c.kappa_region[1]
+    ),
+    text_measure("grid", "Grid", "The voxel size of the grid on which the segments were compared.", _grid_text),
+    text_measure("version", "Version", "The version of SegmentComparison.", lambda c: __version__),
+    text_measure("notes", "Notes", "What to know before using this row.", lambda c: " ".join(dict.fromkeys(c.notes))),
 )
 
 
 def measures_for(settings: Settings) -> list[Measure]:
     """The columns of a result, in order."""
     further = [_percentile(percent) for percent in dict.fromkeys(settings.percentiles) if percent != 95]
+    if len(settings.tolerances_mm) > 1:
+        further += map(surface_dice_at, settings.tolerances_mm)
+    further += [measure for name in settings.measures for measure in CLINICAL[name]]
+    if any(convention.name == "slicerrt" for convention in settings.conventions):
+        further += SLICERRT
     return [*_MEASURES, *further, *_RECORD]
 
 

@@ -1,14 +1,20 @@
 """One pair of segments, with everything that its measures share."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from segment_comparison.geometry.alignment import Frame
+from segment_comparison.geometry.components import Components, Matching
 from segment_comparison.geometry.directed import Directed, LatticeDirected
+from segment_comparison.geometry.mesh_distance import MeshDirected
+from segment_comparison.geometry.mesh_solid import volume_and_centroid
+from segment_comparison.geometry.mesh_surface import MeshSurface
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Pair
+from segment_comparison.geometry.shapes import Mesh, Shape
 from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.conventions import Convention
 from segment_comparison.measures.distribution import Distribution
@@ -16,6 +22,10 @@ from segment_comparison.measures.region import kappa_region
 from segment_comparison.measures.settings import Settings
 
 SIDES = ("reference", "test")
+
+
+def is_open_mesh(shape: Shape) -> bool:
+    return isinstance(shape, Mesh) and not shape.is_closed
 
 
 @dataclass(eq=False)
@@ -28,6 +38,26 @@ class Comparison:
     directed: dict[str, Directed] = field(default_factory=dict)
     """By side, the distances from that side's surface to the other. Empty if the pair has no distances."""
     notes: list[str] = field(default_factory=list)
+    status: str = field(init=False)
+    has_open_mesh: bool = field(init=False, default=False)
+    """An open mesh has no voxels: asking its outline for them is an error."""
+    has_overlaps: bool = field(init=False, default=True)
+    """False if a mesh is open, or so small that it holds no voxel."""
+
+    def __post_init__(self) -> None:
+        outlines = self.reference, self.test
+        if self.convention.surface == "triangles":
+            self.has_open_mesh = any(is_open_mesh(outline.shape) for outline in outlines)
+            present = [_has_surface(outline) for outline in outlines]
+            self.has_overlaps = not self.has_open_mesh and present == [bool(outline.voxels) for outline in outlines]
+        elif not self.pair.unpaired:
+            present = [bool(outline.voxels) for outline in outlines]
+        if self.pair.unpaired:
+            self.status = "unpaired"
+        elif present[0]:
+            self.status = "ok" if present[1] else "missing"
+        else:
+            self.status = "extra" if present[1] else "both_empty"
 
     @property
     def name(self) -> str:
@@ -38,27 +68,37 @@ class Comparison:
         return self.reference.frame
 
     @cached_property
-    def status(self) -> str:
-        if self.pair.unpaired:
-            return "unpaired"
-        if self.reference.voxels:
-            return "ok" if self.test.voxels else "missing"
-        return "extra" if self.test.voxels else "both_empty"
-
-    @property
     def tolerance_mm(self) -> float:
-        return self.settings.tolerance_mm(self.name)
+        segments = self.pair.reference, self.pair.test
+        return self.settings.tolerance_mm(self.name, *(segment.title for segment in segments if segment))
 
     @cached_property
     def shared_voxels(self) -> int:
         return (self.reference.voxels & self.test.voxels).count
 
+    @property
+    def reference_volume_mm3(self) -> float:
+        return self._volume_mm3(self.reference)
+
+    @property
+    def test_volume_mm3(self) -> float:
+        return self._volume_mm3(self.test)
+
+    @property
+    def centroids_mm(self) -> list[Floats]:
+        """The reference's and the test segment's. Both have a volume."""
+        return [self._exact[o][1] if o in self._exact else o.centroid_mm for o in (self.reference, self.test)]
+
     @cached_property
     def kappa_region(self) -> tuple[int | None, str]:
         """The region's number of voxels, and the region in words."""
-        if self.pair.unpaired:
+        if self.pair.unpaired or self.has_open_mesh:
             return None, "none"
         return kappa_region(self.name, self.reference, self.test, self.settings)
+
+    @cached_property
+    def lesions(self) -> Matching:
+        return Matching.of(*(Components.of(each.voxels, self.frame.affine) for each in (self.reference, self.test)))
 
     @cached_property
     def from_reference(self) -> Distribution:
@@ -76,7 +116,38 @@ class Comparison:
     def signed_mm(self, side: str) -> Floats:
         """The side's distances, positive for over-segmentation and negative for under-segmentation."""
         directed = self.directed[side]
-        assert isinstance(directed, LatticeDirected)
-        other = self.test if side == "reference" else self.reference
-        is_over = other.voxels.contains(directed.keys) == (side == "reference")
-        return np.where(is_over, directed.distances_mm, -directed.distances_mm) + 0.0
+        if isinstance(directed, MeshDirected):
+            is_inside = directed.is_inside_other
+        else:
+            assert isinstance(directed, LatticeDirected)
+            # A corner has the key of one of its voxels. Off the other surface, all eight lie on the same side of it.
+            is_inside = (self.test if side == "reference" else self.reference).voxels.contains(directed.keys)
+        return np.where(is_inside == (side == "reference"), directed.distances_mm, -directed.distances_mm) + 0.0
+
+    def _volume_mm3(self, outline: Outline) -> float:
+        if self.has_open_mesh and is_open_mesh(outline.shape):
+            return math.nan
+        return self._exact[outline][0] if outline in self._exact else outline.volume_mm3
+
+    @cached_property
+    def _exact(self) -> dict[Outline, tuple[float, Floats]]:
+        """The volume and the centroid of each side that is a whole closed mesh."""
+        return {
+            outline: volume_and_centroid(shape)
+            for outline in (self.reference, self.test)
+            if isinstance(shape := outline.shape, Mesh)
+            and shape
+            and shape.is_closed
+            and self.frame.flat_axis is None
+            and (outline.within is None or (outline.voxels and outline.voxels_are_whole))
+        }
+
+
+def _has_surface(outline: Outline) -> bool:
+    """Whether the segment is there at all. A mesh can be, without holding a voxel."""
+    shape = outline.shape
+    if not isinstance(shape, Mesh):
+        return bool(outline.voxels)
+    if outline.within is None:
+        return bool(shape)
+    return bool(outline.voxels if shape.is_closed else MeshSurface.of(outline).mesh)

@@ -2,43 +2,58 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from segment_comparison.geometry.directed import Directed, LatticeDirected
 from segment_comparison.geometry.types import Floats
+from segment_comparison.measures.conventions import PercentileRule
 
-# Headers store spacing in single precision, so three voxels of 0.6666667 mm must still be within 2 mm.
-_TIE_FACTOR = 1 + 1e-6
+TIE_FACTOR = 1 + 1e-6
+"""Headers store spacing in single precision, so three voxels of 0.6666667 mm must still be within 2 mm."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Distribution:
-    """Sorted distances, and how many further samples are at distance 0."""
+    """Sorted distances, and the samples at distance 0 that are not among them."""
 
     sorted_mm: Floats
-    zeros: int
+    zero_weight: float
+    weights: Floats | None
+    """The area of each sorted sample, or None if each weighs 1."""
+    weight: float
+    sum_mm: float
 
     @staticmethod
     def of(directed: Directed) -> "Distribution":
-        assert isinstance(directed, LatticeDirected)
-        return Distribution(np.sort(directed.apart_mm), directed.surface.samples.count - len(directed.apart_mm))
+        if isinstance(directed, LatticeDirected) and directed.weights is None:
+            return Distribution._counted(directed.apart_mm, directed.surface.samples.count)
+        distances, weights = directed.distances_mm, directed.weights
+        assert weights is not None
+        apart = distances.nonzero()[0]
+        order = apart.take(distances.take(apart).argsort())
+        ordered, areas = distances.take(order), weights.take(order)
+        zero_weight = float(weights[distances == 0].sum())
+        return Distribution(
+            ordered, zero_weight, areas, zero_weight + float(areas.sum()), float((ordered * areas).sum())
+        )
+
+    @staticmethod
+    def _counted(apart_mm: Floats, count: float) -> "Distribution":
+        ordered = np.sort(apart_mm)
+        return Distribution(ordered, count - len(ordered), None, count, float(ordered.sum()))
 
     def pooled_with(self, other: "Distribution") -> "Distribution":
-        return Distribution(np.sort(np.concatenate([self.sorted_mm, other.sorted_mm])), self.zeros + other.zeros)
-
-    @property
-    def weight(self) -> int:
-        return self.zeros + len(self.sorted_mm)
+        """For samples that count alike."""
+        return Distribution._counted(np.concatenate([self.sorted_mm, other.sorted_mm]), self.weight + other.weight)
 
     @property
     def max_mm(self) -> float:
-        return self._ranked(self.weight - 1)
+        return float(self.sorted_mm[-1]) if len(self.sorted_mm) else 0.0
 
-    @cached_property
-    def sum_mm(self) -> float:
-        return float(self.sorted_mm.sum())
+    @property
+    def min_mm(self) -> float:
+        return 0.0 if self.zero_weight else float(self.sorted_mm[0])
 
     @property
     def mean_mm(self) -> float:
@@ -46,15 +61,31 @@ class Distribution:
 
     @property
     def sum_of_squares_mm2(self) -> float:
-        return float(np.square(self.sorted_mm).sum())
+        squares = np.square(self.sorted_mm)
+        return float((squares if self.weights is None else squares * self.weights).sum())
 
     def weight_within(self, tolerance_mm: float) -> float:
-        return self.zeros + int(self.sorted_mm.searchsorted(tolerance_mm * _TIE_FACTOR, side="right"))
+        within = int(self.sorted_mm.searchsorted(tolerance_mm * TIE_FACTOR, side="right"))
+        return self.zero_weight + (within if self.weights is None else float(self.weights[:within].sum()))
 
-    def percentile_mm(self, percent: float) -> float:
+    def percentile_mm(self, percent: float, rule: PercentileRule = "linear") -> float:
+        if rule == "area":
+            return self._covering(percent)
+        if rule == "rank":
+            return self._ranked(max(math.floor(percent * self.weight / 100 + 1e-9) - 1, 0))
         position = percent / 100 * (self.weight - 1)
         below, above = self._ranked(math.floor(position)), self._ranked(math.ceil(position))
         return below + (above - below) * (position % 1)
 
     def _ranked(self, rank: int) -> float:
-        return float(self.sorted_mm[rank - self.zeros]) if rank >= self.zeros else 0.0
+        return float(self.sorted_mm[rank - int(self.zero_weight)]) if rank >= self.zero_weight else 0.0
+
+    def _covering(self, percent: float) -> float:
+        """The smallest distance within which that share of the area lies, whatever the rounding of the sums."""
+        assert self.weights is not None
+        if percent == 100:
+            return self.max_mm
+        lacking = (percent / 100 - 1e-12) * self.weight - self.zero_weight
+        if lacking <= 0:
+            return self.min_mm
+        return float(self.sorted_mm[self.weights.cumsum()[:-1].searchsorted(lacking)])

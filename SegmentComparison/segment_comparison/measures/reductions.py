@@ -42,10 +42,10 @@ def hausdorff_mm(c: Comparison) -> float:
 
 
 def percentile_mm(c: Comparison, percent: float) -> float:
-    combination = c.convention.percentile_of_directions
+    combination, rule = c.convention.percentile_of_directions, c.convention.percentile_rule
     if combination == "pooled":
-        return c.from_reference.pooled_with(c.from_test).percentile_mm(percent)
-    directed = c.from_reference.percentile_mm(percent), c.from_test.percentile_mm(percent)
+        return c.from_reference.pooled_with(c.from_test).percentile_mm(percent, rule)
+    directed = c.from_reference.percentile_mm(percent, rule), c.from_test.percentile_mm(percent, rule)
     return max(directed) if combination == "max" else sum(directed) / 2
 
 
@@ -54,7 +54,7 @@ def surface_dice(c: Comparison, tolerance_mm: float) -> float:
 
 
 def volume_difference_percent(c: Comparison) -> float:
-    return 100 * (c.test.volume_mm3 / c.reference.volume_mm3 - 1) if c.reference.volume_mm3 else math.inf
+    return 100 * (c.test_volume_mm3 / c.reference_volume_mm3 - 1) if c.reference_volume_mm3 else math.inf
 
 
 def border_share(c: Comparison) -> float:

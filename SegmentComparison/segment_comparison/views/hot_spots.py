@@ -10,7 +10,7 @@ from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.runs import STEPS, Runs
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.measures.comparison import SIDES, Comparison
-from segment_comparison.measures.distribution import _TIE_FACTOR
+from segment_comparison.measures.distribution import TIE_FACTOR
 from segment_comparison.views.colours import OVER, UNDER
 from segment_comparison.views.sides import check_has_distances, chosen_side, farthest_in_groups, mesh_of, outline_of
 from segment_comparison.views.voxel_faces import exposed, unit_normals, voxel_faces
@@ -58,7 +58,7 @@ def hausdorff_pair(comparison: Comparison) -> HausdorffPair:
 def hot_spots(comparison: Comparison, count: int = DEFAULT_COUNT, threshold_mm: float | None = None) -> list[HotSpot]:
     """Up to `count` regions of either surface, by distance and then area. The default threshold is the tolerance."""
     check_has_distances(comparison)
-    limit_mm = (comparison.tolerance_mm if threshold_mm is None else threshold_mm) * _TIE_FACTOR
+    limit_mm = (comparison.tolerance_mm if threshold_mm is None else threshold_mm) * TIE_FACTOR
     regions = [region for side in SIDES for region in _regions(comparison, side, limit_mm, 2 * count)]
     kept: list[tuple[HotSpot, Floats]] = []
     for spot, points_mm in sorted(regions, key=lambda region: (-region[0].distance_mm, -region[0].area_mm2)):

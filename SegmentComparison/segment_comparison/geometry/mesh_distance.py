@@ -1,0 +1,113 @@
+"""Exact distances from one triangle surface to another."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from segment_comparison.geometry.directed import Directed
+from segment_comparison.geometry.mesh_surface import MeshSurface, Nearest
+from segment_comparison.geometry.shapes import Mesh
+from segment_comparison.geometry.triangles import area_vectors, bisected, closest_points, corners_of, lengths
+from segment_comparison.geometry.types import Bools, Floats
+
+PRECISION_MM = 1e-3
+"""The search for the farthest or the closest point ends when no triangle can better it by this much."""
+# Surfaces that run parallel leave many triangles in doubt, so the most promising go first and the work is bounded.
+_SPLITS_PER_ROUND = 256
+_MOST_ROUNDS = 48
+
+Prospects = Callable[[Floats, Nearest, MeshSurface], tuple[Floats, Floats]]
+"""From triangles' corners and what is nearest to their centroids: the best score that each could hold, and the
+point of each that is most likely to have it."""
+
+
+@dataclass(frozen=True, eq=False)
+class MeshDirected(Directed):
+    """One sample per triangle of `mesh`, at its centroid.
+
+    The last triangle has no area. It marks the surface's farthest point, which is rarely a centroid.
+    """
+
+    mesh: Mesh
+    other: MeshSurface
+    nearest: Nearest
+
+    @staticmethod
+    def of(surface: MeshSurface, other: MeshSurface) -> "MeshDirected":
+        samples = surface.samples
+        corners = corners_of(samples)
+        nearest = other.nearest(corners.mean(axis=1))
+        farthest = _best_point(corners, nearest, other, 1, _far_prospects)[None]
+        mesh = Mesh(
+            np.concatenate([samples.vertices_mm, farthest]),
+            np.concatenate([samples.triangles, np.full((1, 3), len(samples.vertices_mm))]),
+        )
+        return MeshDirected(mesh, other, nearest + other.nearest(farthest))
+
+    @cached_property
+    def points_mm(self) -> Floats:
+        return np.asarray(corners_of(self.mesh).mean(axis=1))
+
+    @property
+    def distances_mm(self) -> Floats:
+        return self.nearest.distances_mm
+
+    @cached_property
+    def weights(self) -> Floats:
+        return lengths(area_vectors(corners_of(self.mesh)))
+
+    def nearest_point_mm(self, sample: int) -> Floats:
+        return np.asarray(self.nearest.points_mm[sample])
+
+    @cached_property
+    def is_inside_other(self) -> Bools:
+        return self.other.encloses(self.points_mm, self.nearest)
+
+    @cached_property
+    def smallest_mm(self) -> float:
+        """The gap between the surfaces: 0 if they touch or cross."""
+        closest = _best_point(corners_of(self.mesh)[:-1], self.nearest[:-1], self.other, -1, _close_prospects)
+        gap_mm = float(self.other.nearest(closest[None]).distances_mm[0])
+        return gap_mm if gap_mm > PRECISION_MM else 0.0
+
+
+def _best_point(corners: Floats, nearest: Nearest, other: MeshSurface, sign: int, prospects: Prospects) -> Floats:
+    """Branch and bound: the point of the triangles with the highest score, which is `sign` times its distance."""
+    scores = sign * nearest.distances_mm
+    best, best_point = scores.max(), corners[scores.argmax()].mean(axis=0)
+    may_win = scores + _radii(corners) > best + PRECISION_MM
+    corners, nearest = corners[may_win], nearest[may_win]
+    bounds, probes = prospects(corners, nearest, other)
+    for _ in range(_MOST_ROUNDS):
+        order = np.argsort(-bounds, kind="stable")[: np.count_nonzero(bounds > best + PRECISION_MM)]
+        if not len(order):
+            break
+        split, waiting = order[:_SPLITS_PER_ROUND], order[_SPLITS_PER_ROUND : _SPLITS_PER_ROUND * _MOST_ROUNDS]
+        halves = corners_of(bisected(Mesh(corners[split].reshape(-1, 3), np.arange(3 * len(split)).reshape(-1, 3))))
+        points = np.concatenate([halves.mean(axis=1), probes[split]])
+        found = other.nearest(points)
+        scores = sign * found.distances_mm
+        if scores.max() > best:
+            best, best_point = scores.max(), points[scores.argmax()]
+        new = halves, *prospects(halves, found[: len(halves)], other)
+        corners, bounds, probes = (
+            np.concatenate([old[waiting], added]) for old, added in zip((corners, bounds, probes), new, strict=True)
+        )
+    return np.asarray(best_point)
+
+
+def _far_prospects(corners: Floats, nearest: Nearest, other: MeshSurface) -> tuple[Floats, Floats]:
+    """The distance to one triangle is convex, so no point is farther from it than the farthest corner."""
+    targets = other.corners(nearest.triangles)
+    reach = np.column_stack([lengths(closest_points(corner, targets) - corner) for corner in corners.swapaxes(0, 1)])
+    return reach.max(axis=1), corners[np.arange(len(corners)), reach.argmax(axis=1)]
+
+
+def _close_prospects(corners: Floats, nearest: Nearest, other: MeshSurface) -> tuple[Floats, Floats]:
+    return np.minimum(_radii(corners) - nearest.distances_mm, 0), closest_points(nearest.points_mm, corners)
+
+
+def _radii(corners: Floats) -> Floats:
+    return np.asarray(lengths(corners - corners.mean(axis=1, keepdims=True)).max(axis=1))

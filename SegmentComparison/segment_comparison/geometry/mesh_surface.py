@@ -1,0 +1,141 @@
+"""A segment's surface as triangles: its own mesh, or the faces of its voxels."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from segment_comparison.geometry.faces import face_mesh
+from segment_comparison.geometry.grid import apply
+from segment_comparison.geometry.mesh_solid import encloses, polydata_of
+from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.runs import to_keys
+from segment_comparison.geometry.shapes import Mask, Mesh
+from segment_comparison.geometry.triangles import (
+    area_vectors,
+    closest_points,
+    corners_of,
+    dot,
+    edges_of,
+    lengths,
+    subdivided,
+)
+from segment_comparison.geometry.types import Bools, Floats, Ints
+
+# Triangles are split until a surface has about 10,000, but a needle is not cut into more than 64 lengths.
+_EDGES_ACROSS_SURFACE = 40
+_MOST_CUTS_PER_EDGE = 64
+_ROUNDING_MM = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Nearest:
+    """For each of some points, what is nearest on a surface."""
+
+    triangles: Ints
+    points_mm: Floats
+    distances_mm: Floats
+
+    def __getitem__(self, chosen: Bools | slice) -> "Nearest":
+        return Nearest(self.triangles[chosen], self.points_mm[chosen], self.distances_mm[chosen])
+
+    def __add__(self, more: "Nearest") -> "Nearest":
+        return Nearest(
+            np.concatenate([self.triangles, more.triangles]),
+            np.concatenate([self.points_mm, more.points_mm]),
+            np.concatenate([self.distances_mm, more.distances_mm]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class MeshSurface:
+    mesh: Mesh
+    """Without open cut faces and triangles that have no area."""
+    solid: Mask | Mesh
+    """The shape that tells inside from outside."""
+
+    @staticmethod
+    def of(outline: Outline) -> "MeshSurface":
+        shape, frame = outline.shape, outline.frame
+        if isinstance(shape, Mesh):
+            return MeshSurface(_seen_part(_with_area(shape), outline), shape)
+        if isinstance(shape, Mask) and outline.is_converted and outline.within is None and frame.flat_axis is None:
+            # Triangles need no common lattice, so the mask keeps its own voxels.
+            outline = replace(outline, frame=replace(frame, affine=shape.affine))
+        return MeshSurface(face_mesh(outline), Mask(outline.voxels, outline.frame.affine))
+
+    @cached_property
+    def samples(self) -> Mesh:
+        """The surface in triangles so small that their centroids represent them."""
+        return _fine(self.mesh)
+
+    def corners(self, triangles: Ints) -> Floats:
+        return self.mesh.vertices_mm[self.mesh.triangles[triangles]]
+
+    def nearest(self, points_mm: Floats) -> Nearest:
+        from vtkmodules.vtkCommonCore import reference
+        from vtkmodules.vtkCommonDataModel import vtkGenericCell
+
+        find, triangle = self._locator.FindClosestPoint, reference(0)
+        point_found, cell, part, squared = [0.0] * 3, vtkGenericCell(), reference(0), reference(0.0)
+        triangles = np.empty(len(points_mm), np.int64)
+        for number, point in enumerate(points_mm.tolist()):
+            find(point, point_found, cell, triangle, part, squared)
+            triangles[number] = triangle.get()
+        closest = closest_points(points_mm, self.corners(triangles))
+        distances = lengths(closest - points_mm)
+        return Nearest(triangles, closest, np.where(distances < _ROUNDING_MM, 0.0, distances))
+
+    def encloses(self, points_mm: Floats, nearest: Nearest) -> Bools:
+        """An open mesh has no inside, so there it means behind the nearest triangle."""
+        if isinstance(self.solid, Mask):
+            return _in_mask(points_mm, self.solid)
+        if self.solid.is_closed:
+            return encloses(self.solid, points_mm)
+        return np.asarray(dot(points_mm - nearest.points_mm, area_vectors(self.corners(nearest.triangles))) < 0)
+
+    @cached_property
+    def _locator(self) -> Any:
+        from vtkmodules.vtkCommonDataModel import vtkCellLocator
+
+        locator = vtkCellLocator()
+        locator.SetDataSet(polydata_of(self.mesh.vertices_mm, self.mesh.triangles))
+        locator.BuildLocator()
+        return locator
+
+
+def _with_area(mesh: Mesh) -> Mesh:
+    corners = corners_of(mesh)
+    edges = edges_of(corners)
+    return Mesh(
+        mesh.vertices_mm, mesh.triangles[lengths(area_vectors(corners)) > 1e-12 * dot(edges, edges).sum(axis=1)]
+    )
+
+
+def _fine(mesh: Mesh) -> Mesh:
+    corners = corners_of(mesh)
+    even_mm = math.sqrt(lengths(area_vectors(corners)).sum()) / _EDGES_ACROSS_SURFACE
+    return subdivided(mesh, max(even_mm, lengths(edges_of(corners)).max() / _MOST_CUTS_PER_EDGE))
+
+
+def _seen_part(mesh: Mesh, outline: Outline) -> Mesh:
+    """Without the triangles outside `within` and, with an open border, beyond the image's outermost voxel centres."""
+    grid = outline.full_grid if outline.open_border else None
+    if not mesh or (grid is None and outline.within is None):
+        return mesh
+    mesh = _fine(mesh)
+    centroids = corners_of(mesh).mean(axis=1)
+    is_seen = np.ones(len(centroids), bool)
+    if outline.within is not None:
+        is_seen &= _in_mask(centroids, Mask(outline.within, outline.frame.affine))
+    if grid is not None:
+        indices = apply(np.linalg.inv(grid.affine), centroids)
+        is_inner = (indices >= 0) & (indices <= np.array(grid.shape) - 1)
+        is_seen &= (is_inner | (np.arange(3) == grid.flat_axis)).all(axis=1)
+    return Mesh(mesh.vertices_mm, mesh.triangles[is_seen])
+
+
+def _in_mask(points_mm: Floats, mask: Mask) -> Bools:
+    return mask.runs.contains(to_keys(np.rint(apply(np.linalg.inv(mask.affine), points_mm)).astype(np.int64).T))
