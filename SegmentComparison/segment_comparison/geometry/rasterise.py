@@ -1,17 +1,121 @@
-"""Meshes and planar contours as voxels."""
+"""Meshes and planar contours as voxels.
 
-from collections.abc import Sequence
+A mesh is cut by each plane of the lattice into line segments, and these by each row into crossings, between which
+lie the runs. Every interval is half-open and every edge is followed from its lower end, so a row through an edge
+or a vertex crosses exactly one of the triangles there. Contours become the prisms that they stand for.
+"""
 
-from segment_comparison.geometry.runs import Runs
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.grid import spacing_mm
+from segment_comparison.geometry.lattice import _nearest_voxel_map, reindexed
+from segment_comparison.geometry.prisms import contour_planes, prisms
+from segment_comparison.geometry.runs import Runs, ranges, to_keys
 from segment_comparison.geometry.shapes import Contours, Mesh
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.types import Floats, Ints
+
+_CUTS_AT_A_TIME = 1 << 18
+_COARSEST_MM = 1.0
+_VOXELS_ACROSS_SMALLEST = 128
+_MOST_VOXELS_ACROSS_ALL = 2048
 
 
 def rasterise(shape: Mesh | Contours, affine: Floats) -> Runs:
-    """The voxels of the lattice whose centres lie inside the shape."""
-    raise NotImplementedError
+    """The voxels of the lattice whose centres lie inside the shape, by the even-odd rule.
+
+    A centre on the surface is inside on one of two opposite faces, so a 10 mm cube holds 1,000 voxels of 1 mm.
+    """
+    if not shape:
+        return Runs.empty()
+    if isinstance(shape, Mesh):
+        if not shape.is_closed:
+            raise InputError("An open mesh has no inside, so it has no voxels: close its holes, or use a labelmap.")
+        return _inside(shape, affine)
+    # Cutting along the contours' own planes spares cutting the prisms' caps.
+    steps_mm = np.abs(shape.normal @ affine[:3, :3])
+    across = int((steps_mm / spacing_mm(affine)).argmax())
+    order = [across, *(axis for axis in range(3) if axis != across)]
+    runs = _inside(prisms(shape, float(steps_mm[across])), affine[:, [*order, 3]])
+    return reindexed(runs, np.eye(4, dtype=np.int64)[:3, [*order, 3]]) if runs else runs
 
 
 def lattice_for(shapes: Sequence[Mesh | Contours]) -> Floats:
-    """A lattice for shapes that come without any grid. It does not depend on their order."""
-    raise NotImplementedError
+    """A lattice for shapes that come without any grid. It does not depend on their order.
+
+    The spacing is a power of two in millimetres. Where there are contours, the planes are theirs.
+    """
+    boxes = np.array([[shape.hull_mm.min(axis=0), shape.hull_mm.max(axis=0)] for shape in shapes])
+    smallest_mm = float(np.linalg.norm(boxes[:, 1] - boxes[:, 0], axis=1).min())
+    whole_mm = float(np.linalg.norm(boxes[:, 1].max(axis=0) - boxes[:, 0].min(axis=0)))
+    wanted_mm = max(min(smallest_mm / _VOXELS_ACROSS_SMALLEST, _COARSEST_MM), 1e-6)
+    step_mm = 2.0 ** max(
+        math.floor(math.log2(wanted_mm)), math.ceil(math.log2(whole_mm / _MOST_VOXELS_ACROSS_ALL + 1e-9))
+    )
+    stacks = [_stack(shape, step_mm) for shape in shapes if isinstance(shape, Contours)]
+    _, slice_step_mm, first_mm, *normal = min(stacks, default=(False, step_mm, step_mm / 2, 0.0, 0.0, 1.0))
+    across = np.array(normal) / np.linalg.norm(normal)
+    along_row = np.eye(3)[int(abs(across[0]) > 0.75)]
+    along_row -= across * (across @ along_row)
+    along_row /= np.linalg.norm(along_row)
+    affine = np.eye(4)
+    affine[:3, :3] = np.column_stack(
+        [across * slice_step_mm, np.cross(across, along_row) * step_mm, along_row * step_mm]
+    )
+    affine[:3, 3] = across * first_mm + affine[:3, 1:3].sum(axis=1) / 2
+    return affine
+
+
+def _stack(contours: Contours, lone_step_mm: float) -> tuple[float, ...]:
+    """The planes' step, first position and normal, in a form that sorts the finest known step first."""
+    planes = contour_planes(contours)
+    step_mm = round(planes.step_mm or lone_step_mm, 6)
+    return (planes.step_mm is None, step_mm, float(planes.positions_mm[0]), *np.round(planes.normal, 9).tolist())
+
+
+def _inside(mesh: Mesh, affine: Floats) -> Runs:
+    to_index = np.linalg.inv(_nearest_voxel_map(affine, np.eye(4)))
+    # Unlike a matrix product, this rounds all copies of a vertex alike, which keeps the mesh watertight.
+    x, y, z = mesh.vertices_mm.T
+    vertices = to_index[:3, :1] * x + to_index[:3, 1:2] * y + to_index[:3, 2:3] * z + to_index[:3, 3:]
+    plane_of_corner = np.ceil(vertices[0]).astype(np.int64)[mesh.triangles.T]
+    is_cut = (plane_of_corner[0] != plane_of_corner[1]) | (plane_of_corner[0] != plane_of_corner[2])
+    triangles = mesh.triangles[is_cut]
+    triangles = np.take_along_axis(triangles, vertices[0][triangles].argsort(axis=1), axis=1)
+    crossings = [np.empty(0, np.int64)]
+    for cut, plane in _integers_between(vertices[0][triangles[:, 0]], vertices[0][triangles[:, 2]]):
+        low, middle, high = triangles[cut].T
+        is_below = plane < vertices[0][middle]
+        one_end = _at(vertices, low, high, plane)
+        other_end = _at(vertices, np.where(is_below, low, middle), np.where(is_below, middle, high), plane)
+        crossings += _row_crossings(plane, one_end, other_end)
+    keys = np.sort(np.concatenate(crossings))
+    return Runs.merged(keys[::2], keys[1::2])
+
+
+def _row_crossings(plane: Ints, one_end: Floats, other_end: Floats) -> Iterator[Ints]:
+    """The key of the first voxel beyond each point where a line segment in a plane crosses a row."""
+    ends = np.concatenate([one_end, other_end], axis=1)
+    is_falling = one_end[0] > other_end[0]
+    low, high = (np.arange(len(plane)) + len(plane) * is_second for is_second in (is_falling, ~is_falling))
+    for cut, row in _integers_between(ends[0][low], ends[0][high]):
+        yield to_keys([plane[cut], row, np.ceil(_at(ends, low[cut], high[cut], row)[0]).astype(np.int64)])
+
+
+def _at(points: Floats, low: Ints, high: Ints, level: Ints) -> Floats:
+    """The other coordinates where each line from point `low` to point `high` has `level` as its first one."""
+    start, end = points.take(low, axis=1), points.take(high, axis=1)
+    return np.asarray(start[1:] + (end[1:] - start[1:]) * ((level - start[0]) / (end[0] - start[0])))
+
+
+def _integers_between(low: Floats, high: Floats) -> Iterator[tuple[Ints, Ints]]:
+    """Each integer in each [low, high) with the number of its interval, in pieces of bounded size."""
+    first = np.ceil(low).astype(np.int64)
+    counts = np.ceil(high).astype(np.int64) - first
+    total = counts.cumsum()
+    splits = total.searchsorted(np.arange(_CUTS_AT_A_TIME, counts.sum(), _CUTS_AT_A_TIME))
+    for piece in np.split(np.arange(len(first)), splits):
+        yield piece.repeat(counts[piece]), ranges(first[piece], counts[piece])
