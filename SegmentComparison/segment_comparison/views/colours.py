@@ -43,7 +43,7 @@ SIDE_COLOURS = {"reference": REFERENCE, "test": TEST}
 AGREED, MISSED, EXTRA = _rgb(0xBFBFBA), DIVERGING.stops[1], DIVERGING.stops[-2]
 
 OVER, UNDER = "over-segmentation", "under-segmentation"
-SIGN_LEGEND = f"+ {OVER}, - {UNDER}"
+SIGN_LEGEND = f"- {UNDER}, + {OVER}"
 
 
 def scale_for(signed: bool) -> Scale:

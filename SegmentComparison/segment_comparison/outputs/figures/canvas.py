@@ -1,0 +1,66 @@
+"""The look that all figures share, and their files."""
+
+import io
+from pathlib import Path
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from segment_comparison.errors import InputError
+from segment_comparison.outputs.files import replacing
+from segment_comparison.outputs.text import readable
+
+INK, MUTED, RULE = "#1f2933", "#616e7c", "#dde2e7"
+CATEGORY_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b6b6b")
+"""For methods, raters and other groups; distinct with colour blindness."""
+LABEL_POINTS, SMALL_POINTS = 9, 8
+
+_PNG_DPI = 200
+_LONGEST_NAME = 40
+# Text stays editable, and the same figure gives the same bytes.
+_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "segment-comparison"}
+
+
+def new_figure(width_inches: float, height_inches: float) -> Figure:
+    return Figure((width_inches, height_inches), layout="constrained", facecolor="white")
+
+
+def style(axes: Axes, x_title: str = "", y_title: str = "") -> None:
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(MUTED)
+    axes.tick_params(colors=MUTED, labelcolor=INK, labelsize=SMALL_POINTS)
+    axes.grid(color=RULE, linewidth=0.6)
+    axes.set_axisbelow(True)
+    axes.set_xlabel(x_title, color=INK, size=LABEL_POINTS)
+    axes.set_ylabel(y_title, color=INK, size=LABEL_POINTS)
+
+
+def spoken_name(name: str) -> str:
+    """A bare number would not be read as a segment's name."""
+    return f"Label {name}" if name.isdecimal() else name
+
+
+def short_name(name: object) -> str:
+    """A user's name as one line that fits a figure."""
+    text = readable(name)
+    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
+
+
+def rendered(figure: Figure, file_format: str) -> bytes:
+    """As "png" or "svg". Dollar signs in names stay text."""
+    for text in figure.findobj(Text):
+        text.set_parse_math(False)
+    file = io.BytesIO()
+    with matplotlib.rc_context(_SVG_SETTINGS):
+        figure.savefig(file, format=file_format, dpi=_PNG_DPI, metadata={"Date": None})
+    return file.getvalue()
+
+
+def save_figure(figure: Figure, path: str | Path) -> None:
+    file_format = Path(path).suffix.lower()[1:]
+    if file_format not in ("png", "svg"):
+        raise InputError(f"{Path(path).name} cannot hold a figure: give a name that ends in .png or .svg.")
+    with replacing(path) as temporary:
+        temporary.write_bytes(rendered(figure, file_format))

@@ -1,0 +1,151 @@
+"""The figures of one pair: distance map, cumulative histogram and worst slice."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse, Patch
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Affine2D
+
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.outputs.figures.canvas import (
+    INK,
+    LABEL_POINTS,
+    MUTED,
+    SMALL_POINTS,
+    new_figure,
+    save_figure,
+    short_name,
+    spoken_name,
+    style,
+)
+from segment_comparison.views.colours import AGREED, EXTRA, MISSED, SIDE_COLOURS
+from segment_comparison.views.distance_map import DistanceMap, distance_map
+from segment_comparison.views.histogram import CURVE_TITLES, Histogram, histogram
+from segment_comparison.views.projections import Ring
+from segment_comparison.views.worst_slice import WorstSlice
+
+_MARKER_LINES = (":", "--", "-.")
+_EDGE_PLACES = (
+    (0.99, 0.5, "right", "center"),
+    (0.5, 0.99, "center", "top"),
+    (0.01, 0.5, "left", "center"),
+    (0.5, 0.01, "center", "bottom"),
+)
+
+
+def save_distance_map(comparison: Comparison, path: str | Path) -> None:
+    """As PNG or SVG, by the name's ending."""
+    save_figure(map_figure(distance_map(comparison)), path)
+
+
+def save_histogram(comparison: Comparison, path: str | Path) -> None:
+    """As PNG or SVG, by the name's ending."""
+    save_figure(histogram_figure(histogram(comparison)), path)
+
+
+def map_figure(view: DistanceMap) -> Figure:
+    figure = new_figure(5.2, 4.2)
+    axes = figure.add_subplot()
+    colours = ScalarMappable(Normalize(*view.range_mm), LinearSegmentedColormap.from_list("", view.scale.stops, 255))
+    if isinstance(view.projection, Ring):
+        _draw_by_angle(axes, view, view.projection)
+    else:
+        _draw_globe(axes, view)
+    _title(figure, view.name, f"{view.side} surface")
+    bar = figure.colorbar(colours, ax=axes, location="bottom", shrink=0.75, aspect=30, pad=0.04)
+    bar.set_label(view.legend, color=INK, size=LABEL_POINTS)
+    bar.ax.tick_params(colors=MUTED, labelcolor=INK, labelsize=SMALL_POINTS)
+    bar.ax.spines[:].set_visible(False)
+    return figure
+
+
+def histogram_figure(view: Histogram) -> Figure:
+    figure = new_figure(5.2, 4.2)
+    axes = figure.add_subplot()
+    for curve, title in CURVE_TITLES.items():
+        colour, width = (INK, 2) if curve == "pooled" else (SIDE_COLOURS[curve], 1.3)
+        axes.plot(
+            view.distances_mm, 100 * view.shares[curve], color=colour, linewidth=width, label=title, clip_on=False
+        )
+    for (title, value), dashes in zip(view.markers.items(), _MARKER_LINES, strict=True):
+        axes.axvline(value, color=MUTED, linestyle=dashes, linewidth=1, label=f"{title} {value:.2f} {view.unit}")
+    axes.set(xlim=(0, 1.04 * (view.hausdorff_mm or 1)), ylim=(0, 100))
+    style(axes, f"Distance ({view.unit})", view.share_title)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=SMALL_POINTS)
+    _title(figure, view.name, "cumulative histogram")
+    return figure
+
+
+def slice_figure(view: WorstSlice) -> Figure:
+    figure = new_figure(5.2, 4.2)
+    axes = figure.add_subplot()
+    _draw_regions(axes, view)
+    for side, width in (("reference", 2.0), ("test", 1.1)):
+        edges = np.pad(view.outline(side), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
+        axes.plot(*edges.T, color=SIDE_COLOURS[side], linewidth=width, label=side.capitalize())
+    distance = f"Hausdorff {view.hausdorff.distance_mm:.2f} {view.unit}"
+    label = distance if view.ends_in_slice else f"{distance}, ends in another slice"
+    line = "o-" if view.ends_in_slice else "o:"
+    axes.plot(*view.hausdorff_on_screen.T, line, color=INK, label=label, markevery=[0], ms=9, mfc="none", lw=1.2)
+    _frame_slice(axes, view)
+    lines = axes.get_legend_handles_labels()[0]
+    regions = [Patch(color=colour, alpha=0.55, label=name) for name, colour in (("Missed", MISSED), ("Extra", EXTRA))]
+    handles = [*lines[:2], *regions, lines[2]]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False, fontsize=SMALL_POINTS)
+    _title(figure, view.name, f"worst {view.plane} slice" if view.plane else "both outlines")
+    return figure
+
+
+def _title(figure: Figure, name: str, subject: str) -> None:
+    title = f"{short_name(spoken_name(name))}: {subject}"
+    figure.suptitle(title, x=0.01, ha="left", color=INK, size=LABEL_POINTS + 1, weight="bold")
+
+
+def _draw_globe(axes: Axes, view: DistanceMap) -> None:
+    image = axes.imshow(view.rgba(), extent=(0, 2, 1, 0), interpolation="none")
+    rim = Ellipse((1, 0.5), 1.985, 0.985, fill=False, edgecolor=MUTED, linewidth=0.8)
+    image.set_clip_path(axes.add_patch(rim))
+    halo = [withStroke(linewidth=2.5, foreground="white")]
+    for mark in view.marks:
+        axes.text(2 * mark.x, mark.y, mark.label, ha="center", va="center", color=INK, weight="bold", path_effects=halo)
+    axes.set_axis_off()
+
+
+def _draw_by_angle(axes: Axes, view: DistanceMap, ring: Ring) -> None:
+    lowest, highest = view.range_mm
+    angles, values = ring.angles_degrees, view.distances_mm
+    fills = view.scale.rgb(np.nan_to_num(values), view.range_mm) / 255
+    axes.vlines(angles, 0, np.nan_to_num(values), colors=fills, linewidth=1.6)
+    axes.plot(angles, values, color=INK, linewidth=0.8, drawstyle="steps-mid")
+    labels = [f"{90 * turn}°\n{ring.edge_labels[turn % 4]}" for turn in range(5)]
+    axes.set_xticks(range(0, 361, 90), labels)
+    axes.set(xlim=(0, 360), ylim=(1.05 * lowest, 1.05 * highest))
+    style(axes, "Angle from the centroid", view.legend.splitlines()[0])
+
+
+def _draw_regions(axes: Axes, view: WorstSlice) -> None:
+    fills = np.array([(1, 1, 1, 0), (*MISSED, 0.55), (*EXTRA, 0.55), (*AGREED, 0.3)])
+    columns_first = Affine2D(np.vstack([view.to_screen[:, [1, 0, 2]], (0, 0, 1)]))
+    image = axes.imshow(fills[view.masks["reference"] + 2 * view.masks["test"]], interpolation="none", origin="lower")
+    image.set_transform(columns_first + axes.transData)
+
+
+def _frame_slice(axes: Axes, view: WorstSlice) -> None:
+    points = np.concatenate([view.hausdorff_on_screen, *(view.outline(side).reshape(-1, 2) for side in view.masks)])
+    low, high = points.min(axis=0), points.max(axis=0)
+    # A frame of one shape, whatever the segments' shapes, keeps the legend and the direction marks in place.
+    half = np.array([1.5, 1]) * (0.6 * ((high - low) / (1.5, 1)).max() or 1)
+    centre = (low + high) / 2
+    axes.set(xlim=centre[0] + (-half[0], half[0]), ylim=centre[1] + (-half[1], half[1]), xticks=[], yticks=[])
+    axes.spines[:].set_color(MUTED)
+    for label, (x, y, horizontal, vertical) in zip(view.edge_labels, _EDGE_PLACES, strict=True):
+        axes.text(x, y, label, transform=axes.transAxes, ha=horizontal, va=vertical, color=MUTED, size=LABEL_POINTS)
+    length = 10 ** np.floor(np.log10(0.6 * half[0]))
+    left, bottom = centre - 0.94 * half
+    axes.plot([left, left + length], [bottom, bottom], color=INK, linewidth=2, solid_capstyle="butt")
+    axes.annotate(f"{length:g} {view.unit}", (left, bottom), (0, 3), textcoords="offset points", size=SMALL_POINTS)

@@ -1,0 +1,60 @@
+"""Filling a template. Every report extends `base.html` and draws its parts with `macros.html`."""
+
+import base64
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from segment_comparison.outputs.figures.canvas import rendered
+from segment_comparison.outputs.files import replacing
+from segment_comparison.outputs.text import readable
+from segment_comparison.version import __version__
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure inside the page."""
+
+    source: str
+    file_stem: str
+    """The name under which the reader saves it."""
+    caption: str
+
+    @staticmethod
+    def of(figure: Figure, name: str, caption: str) -> "Picture":
+        source = f"data:image/svg+xml;base64,{base64.b64encode(rendered(figure, 'svg')).decode()}"
+        return Picture(source, re.sub(r"\W+", "-", name).strip("-"), caption)
+
+
+def write_page(path: str | Path, template: str, **context: object) -> None:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(shown=_shown, sort_key=_sort_key)
+    page = environment.get_template(template).render(version=__version__, **context)
+    with replacing(path) as temporary:
+        temporary.write_text(page, "utf-8", errors="replace")
+
+
+def _shown(value: object, unit: str = "") -> str:
+    """Rounded so that the decimal points of a column line up, unless that would hide a small value."""
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"inf": "∞", "-inf": "−∞", "nan": "–"}[str(value)]
+    if not isinstance(value, float) or not unit:
+        return readable(value)
+    if unit.endswith(("²", "³")) and (abs(value) >= 10 or value == 0):
+        return f"{value:z.0f}"
+    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:z.2f}"
+
+
+def _sort_key(value: object) -> str:
+    """The full-precision number, as JavaScript reads it."""
+    return str(value).replace("inf", "Infinity")

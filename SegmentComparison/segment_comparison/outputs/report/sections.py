@@ -1,0 +1,76 @@
+"""The parts that the reports of a pair, a batch and a study have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from segment_comparison.measures.catalogue import LEADING, Column
+from segment_comparison.outputs.figures.measures import Points, scatter_matrix_figure, three_axis_figure
+from segment_comparison.outputs.figures.pair import histogram_figure, map_figure, slice_figure
+from segment_comparison.outputs.report.page import Picture
+from segment_comparison.views.pair_views import PairViews
+
+Rows = Sequence[Mapping[str, object]]
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where one pair differs, for the macro `where`."""
+
+    title: str
+    map: Picture
+    curve: Picture
+    slice: Picture
+    spot_columns: list[Column]
+    spot_rows: Rows
+
+
+def leading_columns(columns: Sequence[Column]) -> list[Column]:
+    """Tanimoto, mean surface distance and Hausdorff distance, in millimetres or in pixels."""
+    return [column for column in columns if column.name.replace("_px", "_mm") in LEADING]
+
+
+def overview(columns: Sequence[Column], rows: Rows, name: str, group: str | None = None) -> list[Picture]:
+    """The leading measures as a three-axis view and a scatter matrix, or nothing for fewer than two points."""
+    points = Points.of(leading_columns(columns), rows, name, group)
+    if len(points.values) < 2:
+        return []
+    counted = f"{len(points.values):,} rows"
+    if points.left_out:
+        counted += f"; {points.left_out:,} without finite values cannot be drawn"
+    return [
+        Picture.of(three_axis_figure(points), "three axes", f"The worst by each measure is named ({counted})."),
+        Picture.of(scatter_matrix_figure(points), "scatter matrix", f"Each measure against the others ({counted})."),
+    ]
+
+
+def where(title: str, views: PairViews) -> Where:
+    unit, is_2d = views.map.unit, views.slice.plane is None
+    by_direction = "angle" if is_2d else "direction"
+    map_caption = f"The largest distance of the {views.map.side} surface in each {by_direction} from its centroid."
+    if not is_2d:
+        map_caption += " Equal-area projection, seen from the front; grey where there is no surface."
+    curve_caption = "For each distance, the share of the surface that lies farther from the other surface."
+    slice_caption = "The circle marks the point with the Hausdorff distance."
+    spot_columns = [
+        Column("kind", "Hot spot", "", "Whether the test segment has too much or too little here.", is_text=True),
+        Column("distance", "Distance", unit, "The largest distance in the region."),
+        Column("area", *(("Length", unit) if is_2d else ("Area", f"{unit}²")), "The part beyond the tolerance."),
+        Column("position", "Position (R, A, S)", unit, "The point with the largest distance.", is_text=True),
+    ]
+    spot_rows = [
+        {
+            "kind": f"{rank}. {spot.kind}",
+            "distance": spot.distance_mm,
+            "area": spot.area_mm2,
+            "position": ", ".join(f"{coordinate:z.1f}" for coordinate in spot.position_mm),
+        }
+        for rank, spot in enumerate(views.hot_spots, 1)
+    ]
+    return Where(
+        title,
+        Picture.of(map_figure(views.map), f"{title} map", map_caption),
+        Picture.of(histogram_figure(views.histogram), f"{title} histogram", curve_caption),
+        Picture.of(slice_figure(views.slice), f"{title} worst slice", slice_caption),
+        spot_columns,
+        spot_rows,
+    )
