@@ -1,0 +1,217 @@
+"""What `batch` and `study` return, and the folder that they write."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, TypeVar
+
+from segment_comparison.api.options import Options
+from segment_comparison.api.result import Result
+from segment_comparison.api.runner.case import LoadedCase, Recipe, load_case, read_item
+from segment_comparison.api.runner.executors import showing
+from segment_comparison.api.runner.journal import JOURNAL
+from segment_comparison.api.runner.run import Finished, Runner, fingerprints
+from segment_comparison.cohort.design import Design
+from segment_comparison.cohort.statistics.bootstrap import RESAMPLES
+from segment_comparison.cohort.table import SPACE, CohortTable, Group, structures_of
+from segment_comparison.errors import InputError, MissingPackageError
+from segment_comparison.inputs.cases import located
+from segment_comparison.measures.catalogue import LEADING, Column, Row
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.outputs.files import check_not_an_input, replacing
+from segment_comparison.outputs.tables import write_csv
+from segment_comparison.outputs.text import readable, text_table
+from segment_comparison.progress import Progress
+
+_VOLUMES = ("reference_volume_mm3", "test_volume_mm3")
+_MOST_PRINTED_ERRORS = 10
+
+R = TypeVar("R", bound="CohortResult")
+
+
+class CohortResult(ABC):
+    """The comparisons of a batch or a study, and in `tables` their statistics."""
+
+    TABLES: ClassVar[tuple[str, ...]]
+    """The names of the tables, the comparisons first."""
+
+    def __init__(self, finished: Finished, inputs: Sequence[Path]) -> None:
+        self._finished, self._inputs = finished, inputs
+        self.design, self.settings = finished.design, finished.recipe.settings
+        self.resumed_cases = finished.resumed_cases
+        self.notes = list(finished.notes)
+        """What was left out of the run."""
+        self.skipped: dict[str, MissingPackageError] = {}
+        """By file name, the outputs that need packages which are not installed."""
+        self._is_2d = all(row["space"] != "3D" for row in finished.rows)
+        self._summarised = [column for column in finished.measures if column.better or column.name in _VOLUMES]
+        self._comparisons = self._table_of(self.TABLES[0], "Comparisons", self.design.identity_columns, finished.rows)
+        self.columns = self._comparisons.columns
+
+    def rows(self) -> list[Row]:
+        """A list of dicts, keyed like the CSV."""
+        return self._comparisons.rows()
+
+    @cached_property
+    def tables(self) -> dict[str, CohortTable]:
+        """By the names of their CSV files."""
+        structures = structures_of(self._finished.rows, self._finished.calibrated)
+        tables = {table.name: table for table in (self._comparisons, *self._statistics(structures))}
+        return {name: tables[name] for name in self.TABLES}
+
+    def errors(self) -> list[Row]:
+        """The rows whose status is error. Their notes say why."""
+        return [row for row in self.rows() if row["status"] == "error"] if self.has_errors else []
+
+    @property
+    def has_errors(self) -> bool:
+        return any(row["status"] == "error" for row in self._finished.rows)
+
+    def worst_cases(self) -> list[Row]:
+        return self.tables["worst"].rows()
+
+    def recompute(self, row: Mapping[str, object]) -> Result:
+        """The comparison behind one of `rows()` or `worst_cases()`, read again and on the case's grid, for display."""
+        case = self.design.case(row.get("case"))
+        pair = next((pair for pair in case.pairs if case.identity(pair).items() <= row.items()), None)
+        if pair is None:
+            raise InputError(f"The case {case.name} has no such comparison: give one of the result's rows.")
+        loaded = self._loaded(case.name)
+        reference, test = map(loaded.segmentation, pair)
+        pairs = [each for each in loaded.pairs(*pair) if each.name == row.get("segment")]
+        if not pairs:
+            raise InputError(f"Neither input of {case.name} has {row.get('segment')!r}: choose another row.")
+        comparisons = loaded.grid(pair).compare(reference, test, pairs)
+        chosen = [each for each in comparisons if each.convention.name == row.get("convention")]
+        return Result(reference, test, self.settings, chosen or comparisons, self._inputs)
+
+    def comparison(self, row: Mapping[str, object]) -> Comparison:
+        """The surfaces and distances behind a row. A missed structure has no distances."""
+        return self.recompute(row).comparisons[0]
+
+    def methods_text(self) -> str:
+        """A paragraph for a paper's methods section."""
+        from segment_comparison.measures.methods import methods_text
+
+        summaries = (
+            "Means and standard deviations used the finite values; medians, quartiles and rank tests counted a missed "
+            f"structure as the worst value. Intervals are 95 % percentile bootstrap intervals from {RESAMPLES:,} "
+            "seeded resamples of whole cases"
+        )
+        return f"{methods_text(self.settings, self.rows())} {summaries}{self._methods_of_statistics()}"
+
+    def save(self, folder: str | Path) -> None:
+        """Every table as CSV, the methods text, and the further outputs whose packages are installed."""
+        out = checked_folder(folder, self.TABLES, self._inputs)
+        for name, table in self.tables.items():
+            write_csv(out / f"{name}.csv", [column.name for column in table.columns], table.rows())
+        with replacing(out / "methods.txt") as temporary:
+            temporary.write_text(self.methods_text() + "\n", "utf-8")
+        for name, write in self._optional_outputs().items():
+            try:
+                write(out / name)
+            except MissingPackageError as error:
+                self.skipped[name] = error
+                (out / name).unlink(missing_ok=True)  # one from an earlier run would show other numbers
+
+    def save_xlsx(self, path: str | Path) -> None:
+        """One sheet per table."""
+        from segment_comparison.outputs.workbook import write_xlsx
+
+        check_not_an_input(path, self._inputs)
+        write_xlsx(path, {name: (table.columns, table.rows()) for name, table in self.tables.items()})
+
+    def __repr__(self) -> str:
+        summary = self.tables["summary"]
+        leading = {self._shown(column).name for column in self._summarised if column.name in LEADING}
+        rows = [row for row in summary.rows() if row["measure"] in leading]
+        wanted = {"segment", "method", "kind", "measure", "n", "missed", "failed", "mean", "sd", "median", "q1", "q3"}
+        wanted |= {name for name in ("extra", "both_empty", "unpaired") if any(row[name] for row in rows)}
+        wanted |= {name for name in ("convention", "space") if len({row[name] for row in rows}) > 1}
+        lines = [text_table([column for column in summary.columns if column.name in wanted], rows), ""]
+        return "\n".join(lines + [readable(line) for line in (*self._remarks(), *self.notes, *self._error_lines())])
+
+    @abstractmethod
+    def _statistics(self, structures: Sequence[Group]) -> Iterable[CohortTable]: ...
+
+    @abstractmethod
+    def _methods_of_statistics(self) -> str:
+        """Goes on from the words "resamples of whole cases"."""
+
+    def _optional_outputs(self) -> dict[str, Callable[[Path], None]]:
+        """By file name, the writers that may raise `MissingPackageError` without failing the run."""
+        return {"tables.xlsx": self.save_xlsx}
+
+    def _remarks(self) -> list[str]:
+        unpaired = {f"{row['segment']}: {row['notes']}": None for row in self._first_unpaired_rows()}
+        skipped = [f"{name} was skipped. {error}" for name, error in self.skipped.items()]
+        return [*unpaired, *skipped]
+
+    def _first_unpaired_rows(self) -> Iterable[Row]:
+        lone = {
+            structure.name for structure in self._finished.structures.structures.values() if not structure.is_shared
+        }
+        return {row["segment"]: row for row in self._finished.rows[::-1] if row["segment"] in lone}.values()
+
+    def _error_lines(self) -> list[str]:
+        lines = list(dict.fromkeys(f"Error in {row['case']}: {row['notes']}" for row in self.errors()))
+        more = len(lines) - _MOST_PRINTED_ERRORS
+        return lines[:_MOST_PRINTED_ERRORS] + [f"{more:,} more errors are in the rows' notes."] * (more > 0)
+
+    def _loaded(self, name: object) -> LoadedCase:
+        case, recipe = self.design.case(name), self._finished.recipe
+        if next(fingerprints([case], recipe)) != self._finished.fingerprints[case.name]:
+            raise InputError(f"The inputs of {case.name} have changed since they were compared: run it again.")
+        inputs = [read_item(item, recipe.reading) for item in case.items]
+        return load_case(case, recipe, inputs, self._finished.structures)
+
+    def _shown(self, column: Column) -> Column:
+        return column.in_space(self._finished.calibrated, self._is_2d)
+
+    def _table_of(self, name: str, title: str, identity: Sequence[Column], rows: Sequence[Row]) -> CohortTable:
+        *measures, notes = self._finished.measures
+        columns = [*identity, *map(self._shown, measures), SPACE, notes]
+        if not self._finished.calibrated:
+            shown = {column.name: self._shown(column).name for column in measures}
+            rows = [{shown.get(own, own): value for own, value in row.items()} for row in rows]
+        return CohortTable(name, title, columns, rows)
+
+
+def run_cohort(
+    result_type: type[R],
+    design: Design,
+    recipe: Recipe,
+    inputs: Sequence[Path],
+    out: str | Path | None,
+    executor: AbstractContextManager[tuple[Executor, int]],
+    progress: Progress | None,
+) -> R:
+    folder = None if out is None else checked_folder(out, result_type.TABLES, inputs)
+    runner = Runner(design, recipe, folder)
+    with executor as (started, workers), showing(progress) as report:
+        result = result_type(runner.run(started, workers, report), inputs)
+    if folder is not None:
+        result.save(folder)
+    return result
+
+
+def input_paths(design: Design, manifest: object, options: Options) -> list[Path]:
+    further = (manifest, *(options.get(name) for name in ("labels", "region", "within", "image")))
+    return [
+        each
+        for source in (*further, *(item.path for item in design.items))
+        if isinstance(each := located(source), Path)
+    ]
+
+
+def checked_folder(folder: str | Path, tables: Sequence[str], inputs: Sequence[Path]) -> Path:
+    """The output folder, in which no output would replace an input, cleared of files that a kill left half-written."""
+    out: Path = located(folder)
+    for name in (*(f"{table}.csv" for table in tables), "methods.txt", "tables.xlsx", "report.html", JOURNAL):
+        check_not_an_input(out / name, inputs)
+        for partial in out.glob(f".partial-*-{name}"):
+            partial.unlink(missing_ok=True)
+    return out

@@ -1,0 +1,150 @@
+"""One case of a run: its inputs read, on one grid, and paired by the structures known so far."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
+from segment_comparison.cohort.design import CaseDesign, Design
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.segmentation import Pair, Segmentation
+from segment_comparison.inputs.cases import Item, located
+from segment_comparison.inputs.pairing import LabelMap, Listing, Run, describe, pair_segments, read_label_map, survey
+from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.measures.case import Case
+from segment_comparison.measures.settings import Settings
+from segment_comparison.names import name_key
+
+NOT_ANNOTATED = "Marked as not annotated, so it is not scored."
+
+Known = Mapping[str, Sequence[Listing]]
+"""By side, what is known of the inputs' segments."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything but a case's own inputs that shapes its numbers."""
+
+    settings: Settings
+    reading: ReadOptions
+    label_map: LabelMap | None
+    segments: Sequence[str | int] | None
+    is_study: bool
+    consensus: str | None
+
+    @staticmethod
+    def of(design: Design, options: Options, consensus: str | None = None) -> "Recipe":
+        settings, reading = settings_from(options), read_options(options)
+        label_map, segments = read_label_map(options.get("labels")), selected_segments(options)
+        reading = replace(reading, image=located(reading.image))
+        recipe = Recipe(settings, reading, label_map, segments, design.is_study, consensus)
+        recipe.survey({side: [] for side in design.sides}, complete=False)  # refuses labels that cannot apply
+        return recipe
+
+    def survey(self, known: Known, complete: bool) -> Run:
+        return survey(list(known.values()), self.label_map, self.segments, symmetric=self.is_study, complete=complete)
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    may_pass: bool = False
+    """The cause may be gone next time though no input has changed, so a resumed run tries again."""
+
+    @staticmethod
+    def of(error: Exception, may_pass: bool = False) -> "Failure":
+        if isinstance(error, InputError):
+            return Failure(str(error), may_pass)
+        return Failure(f"The case could not be computed ({type(error).__name__}: {error}): run it again.", True)
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedCase:
+    design: CaseDesign
+    recipe: Recipe
+    inputs: Sequence[Segmentation | Failure]
+    run: Run
+    grids: list[Case] = field(default_factory=list)
+    """One, unless some inputs cannot be aligned with others."""
+    grid_of: dict[int, int] = field(default_factory=dict)
+
+    def segmentation(self, number: int) -> Segmentation:
+        found = self.inputs[number]
+        if isinstance(found, Failure):
+            raise InputError(found.reason)
+        return found
+
+    def grid(self, numbers: Sequence[int]) -> Case:
+        """The grid that these inputs share. `InputError` says why, if they share none."""
+        inputs = [self.segmentation(number) for number in numbers]
+        shared = {self.grid_of.get(number) for number in numbers}
+        if len(shared) > 1 or None in shared:
+            Case(inputs, self.recipe.settings)
+            sources = " and ".join(each.source for each in inputs[:2])
+            raise InputError(f"{sources} do not fit on one grid with the case's other inputs: check their geometry.")
+        return self.grids[self.grid_of[numbers[0]]]
+
+    def pairs(self, first: int, second: int) -> list[Pair]:
+        """Those with a segment, in an order that does not depend on the other cases."""
+        skipped = not_annotated(self.design.items[first], self.design.items[second])
+        return [
+            replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if skipped and name_key(pair.name) in skipped else pair
+            for pair in sorted(
+                pair_segments(self.segmentation(first), self.segmentation(second), run=self.run),
+                key=lambda pair: pair.name,
+            )
+            if pair.reference or pair.test
+        ]
+
+
+def not_annotated(*items: Item) -> set[str]:
+    return {name_key(name) for item in items for name in item.not_annotated}
+
+
+def read_item(item: Item, reading: ReadOptions) -> Segmentation | Failure:
+    if item.problem:
+        return Failure(item.problem)
+    owner = item.side + (f", run {item.run}" if item.run not in ("", "1") else "") or "reference"
+    try:
+        segmentation = read_segmentation(item.source, reading, f"The input for {item.case}")
+    except Exception as error:
+        return Failure.of(error, may_pass=True)
+    # The files of one case often have the same name.
+    return replace(segmentation, source=f"{segmentation.source} ({owner})")
+
+
+def load_case(
+    design: CaseDesign, recipe: Recipe, inputs: Sequence[Segmentation | Failure], known: Known | Run
+) -> LoadedCase:
+    readable = {number: each for number, each in enumerate(inputs) if isinstance(each, Segmentation)}
+    if not isinstance(known, Run):
+        so_far = {side: list(listings) for side, listings in known.items()}
+        for number, segmentation in readable.items():
+            so_far[design.items[number].side].append(describe(segmentation))
+        known = recipe.survey(so_far, complete=False)
+    loaded = LoadedCase(design, recipe, inputs, known)
+    for numbers, grid in _aligned_groups(readable, recipe.settings):
+        loaded.grid_of.update(dict.fromkeys(numbers, len(loaded.grids)))
+        loaded.grids.append(grid)
+    return loaded
+
+
+def _aligned_groups(inputs: Mapping[int, Segmentation], settings: Settings) -> list[tuple[list[int], Case]]:
+    """All inputs together or, so that one lost header does not fail the others, those that fit together."""
+
+    def aligned(numbers: list[int]) -> tuple[list[int], Case] | None:
+        try:
+            return numbers, Case([inputs[number] for number in numbers], settings)
+        except InputError:
+            return None
+
+    if everything := inputs and aligned(list(inputs)):
+        return [everything]
+    groups: list[tuple[list[int], Case]] = []
+    for number in inputs:
+        for position, (members, _) in enumerate(groups):
+            if grown := aligned([*members, number]):
+                groups[position] = grown
+                break
+        else:
+            groups += filter(None, [aligned([number])])
+    return groups

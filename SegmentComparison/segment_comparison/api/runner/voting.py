@@ -1,0 +1,102 @@
+"""The consensus of a case's human raters, and each rater's comparison with that of the others."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from segment_comparison.api.runner.case import NOT_ANNOTATED, LoadedCase, not_annotated
+from segment_comparison.cohort.consensus import consensus
+from segment_comparison.cohort.design import CaseDesign
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.grid import Grid, translated
+from segment_comparison.geometry.lattice import index_map
+from segment_comparison.geometry.runs import Runs, union
+from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
+from segment_comparison.geometry.shapes import Mask
+from segment_comparison.inputs.pairing import describe, match, structures_of
+from segment_comparison.measures.case import Case
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.names import name_key
+
+FEWEST_VOTERS = 2
+
+
+def voters_of(design: CaseDesign, without: str | None = None) -> list[int]:
+    """Each human's first run, so that nobody votes twice."""
+    first_runs: dict[str, int] = {}
+    for number, item in enumerate(design.items):
+        if not item.is_algorithm and item.side != without:
+            first_runs.setdefault(item.side, number)
+    return list(first_runs.values())
+
+
+def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segmentation:
+    """The structures that at least two of the voters looked for. A voter who has no such segment votes against."""
+    if len(voters) < FEWEST_VOTERS:
+        raise InputError(f"The case {loaded.design.name} has no consensus, which takes two human raters: add one.")
+    case = loaded.grid(voters)
+    for voter in voters[1:]:
+        loaded.pairs(voters[0], voter)  # refuses inputs whose structures cannot be matched
+    inputs = [loaded.segmentation(voter) for voter in voters]
+    grid = _whole_image(case, inputs)
+    ballots = [
+        (each, structures_of(each, loaded.run), _abstains(loaded, voter))
+        for voter, each in zip(voters, inputs, strict=True)
+    ]
+    segments = []
+    for (kind, value), structure in loaded.run.structures.items():
+        drawn = {
+            owner: own.get(structure.name) for owner, own, skips in ballots if name_key(structure.name) not in skips
+        }
+        if structure.is_shared and len(drawn) >= FEWEST_VOTERS:
+            votes = [case.frame.voxels(case.outline(segment, owner).shape)[0] for owner, segment in drawn.items()]
+            mask = Mask(consensus(votes, method, _image_voxels(grid, votes)), case.frame.affine)
+            color = next((segment.color for segment in drawn.values() if segment and segment.color), None)
+            name, label = (None, int(value)) if kind == "value" else (structure.name, None)
+            segments.append(Segment(mask, name, label, color=color))
+    source = f"the {'STAPLE' if method == 'staple' else method} consensus"
+    return Segmentation(source, tuple(segments), grid, inputs[0].calibrated, placement=inputs[0].placement)
+
+
+def against_consensus(loaded: LoadedCase, others: Segmentation, voters: Sequence[int], number: int) -> list[Comparison]:
+    """Of the structures that the rater or the consensus has."""
+    rater, case = loaded.segmentation(number), loaded.grid([voters[0], number])
+    loaded.pairs(voters[0], number)
+    own, skipped = structures_of(rater, loaded.run), _abstains(loaded, number)
+    pairs = [Pair(segment.title, segment, own.get(segment.title)) for segment in others.segments]
+    pairs = [
+        replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if name_key(pair.name) in skipped else pair
+        for pair in sorted(pairs, key=lambda pair: pair.name)
+        if any(side and side.shape for side in (pair.reference, pair.test))
+    ]
+    return case.compare(others, rater, pairs)
+
+
+def _abstains(loaded: LoadedCase, number: int) -> set[str]:
+    """Structures that the rater did not annotate, or has twice."""
+    listing = describe(loaded.segmentation(number))
+    ambiguous = {name_key(each.name) for each in match(listing, listing, loaded.run) if each.unpaired}
+    return ambiguous | not_annotated(loaded.design.items[number])
+
+
+def _image_voxels(grid: Grid | None, votes: Sequence[Runs]) -> int:
+    if grid is not None:
+        return math.prod(grid.shape)
+    anywhere = union(votes)
+    return math.prod((anywhere.bounds[1] - anywhere.bounds[0] + 3).tolist()) if anywhere else 0
+
+
+def _whole_image(case: Case, inputs: Sequence[Segmentation]) -> Grid | None:
+    """The box around the full grids, stored as an input stores it if one has just that grid."""
+    frame = case.frame
+    if frame.by_index is not None or frame.full_box is None:
+        return frame.by_index
+    low, high = frame.full_box
+    planes, rows, columns = (high - low + 1).tolist()
+    for grid in (each.grid for each in inputs if each.grid):
+        is_whole = math.prod(grid.shape) == planes * rows * columns
+        if is_whole and index_map(grid.affine, frame.affine, np.zeros(3, np.int64), np.array(grid.shape)) is not None:
+            return grid
+    return Grid((planes, rows, columns), translated(frame.affine, low))

@@ -1,0 +1,156 @@
+"""The tasks of one case, which end in its record for the journal.
+
+Each file is read once, so a case is paired before the whole run's structures are known. Its record holds a digest
+of each pairing, which shows afterwards whether the case has to be computed again.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from segment_comparison.api.runner.case import Failure, Known, LoadedCase, Recipe, load_case, read_item
+from segment_comparison.api.runner.journal import Record
+from segment_comparison.api.runner.schedule import Job, Task, run_inline
+from segment_comparison.api.runner.voting import FEWEST_VOTERS, against_consensus, consensus_of, voters_of
+from segment_comparison.cohort.design import CaseDesign
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.segmentation import Pair, Segmentation
+from segment_comparison.inputs.pairing import Entry, Listing, MappingNeededError, Match, Run, describe, match
+from segment_comparison.measures.catalogue import Measure, Value, measures_for, row_of
+from segment_comparison.measures.comparison import Comparison
+
+_INPUTS_WORTH_PREPARING = 4
+
+
+def steps_of(design: CaseDesign) -> int:
+    return len(design.items) + len(design.pairs)
+
+
+def case_job(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int) -> Job[Record]:
+    """With several `parts`, the case is spread over the workers. Otherwise it is one task."""
+    try:
+        if parts > 1:
+            return (yield from _stages(design, recipe, known, parts))
+        record: Record = (yield [Task(partial(_whole_case, design, recipe, known), steps_of(design))])[0]
+    except Exception as error:
+        failed = _failed(Failure.of(error, may_pass=True))
+        return {"listings": [None] * len(design.items), "pairs": [failed] * len(design.pairs), "consensus": []}
+    return record
+
+
+def listings_of(record: Record) -> list[Listing | None]:
+    return [
+        each and Listing(each[0], tuple(Entry(*entry) for entry in each[1]), each[2]) for each in record["listings"]
+    ]
+
+
+def matches_of(first: Listing, second: Listing, run: Run) -> tuple[list[Match], str]:
+    """The matches, and a digest of those that take computing."""
+    try:
+        matches = match(first, second, run)
+    except InputError as error:
+        matches, decisive = [], str(error)
+    else:
+        decisive = ascii(sorted(tuple(each) for each in matches if each.reference or each.test))
+    return matches, hashlib.sha256(ascii(decisive).encode()).hexdigest()[:16]
+
+
+def _whole_case(design: CaseDesign, recipe: Recipe, known: Known | Run) -> Record:
+    return run_inline(_stages(design, recipe, known, 1))
+
+
+def _stages(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int) -> Job[Record]:
+    inputs = yield [Task(partial(read_item, item, recipe.reading), 1) for item in design.items]
+    (loaded,) = yield [Task(partial(_prepared, design, recipe, inputs, known, parts > 1), 0)]
+    listings = [describe(each) if isinstance(each, Segmentation) else None for each in inputs]
+    size = -(-len(design.pairs) // parts)
+    chunks = [design.pairs[start : start + size] for start in range(0, len(design.pairs), size)]
+    raters = list(dict.fromkeys(item.side for item in design.items)) if recipe.consensus else []
+    *scored, against_others, grids = yield [
+        *(Task(partial(_score_pairs, loaded, listings, chunk), len(chunk)) for chunk in chunks),
+        Task(partial(_score_raters, loaded, raters), 0),
+        Task(partial(_describe_grids, loaded), 0),
+    ]
+    return {
+        "listings": [each and [each.source, each.entries, each.identity] for each in listings],
+        "grids": grids,
+        "pairs": [outcome for chunk in scored for outcome in chunk],
+        "consensus": against_others,
+    }
+
+
+def _prepared(
+    design: CaseDesign, recipe: Recipe, inputs: Sequence[Segmentation | Failure], known: Known | Run, is_spread: bool
+) -> LoadedCase:
+    loaded = load_case(design, recipe, inputs, known)
+    if is_spread and design.is_study and len(inputs) >= _INPUTS_WORTH_PREPARING:
+        # Comparing an input with itself searches nothing, but leaves its surfaces in the case for every worker.
+        _score_pairs(loaded, [None] * len(inputs), [(number, number) for number in loaded.grid_of])
+    return loaded
+
+
+def _score_pairs(
+    loaded: LoadedCase, listings: Sequence[Listing | None], pairs: Sequence[tuple[int, int]]
+) -> list[Record]:
+    measures = measures_for(loaded.recipe.settings)
+    outcomes = []
+    for first, second in pairs:
+        outcome: Record | None = next(
+            (_failed(each) for number in (first, second) if isinstance(each := loaded.inputs[number], Failure)), None
+        )
+        try:
+            if outcome is None:
+                inputs = loaded.segmentation(first), loaded.segmentation(second)
+                comparisons = loaded.grid((first, second)).compare(*inputs, loaded.pairs(first, second))
+                outcome = {"grid": loaded.grid_of[first], "rows": _values(comparisons, measures)}
+        except Exception as error:
+            outcome = _failed(Failure.of(error)) | {"needs_labels": isinstance(error, MappingNeededError)}
+        if (a := listings[first]) and (b := listings[second]):
+            outcome["matches"] = matches_of(a, b, loaded.run)[1]
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _score_raters(loaded: LoadedCase, raters: Sequence[str]) -> list[Record]:
+    """Every run of each rater against the consensus of the other humans whose input could be read."""
+    measures, design = measures_for(loaded.recipe.settings), loaded.design
+    outcomes = []
+    for rater in raters:
+        others: dict[int, Segmentation] = {}
+        for number in (number for number, item in enumerate(design.items) if item.side == rater):
+            if len(voters_of(design, rater)) < FEWEST_VOTERS:
+                continue
+            try:
+                loaded.segmentation(number)
+                grid = loaded.grid_of.get(number, -1)
+                voters = [voter for voter in voters_of(design, rater) if loaded.grid_of.get(voter) == grid]
+                if grid not in others:
+                    others[grid] = consensus_of(loaded, voters, loaded.recipe.consensus or "")
+                rows = _values(against_consensus(loaded, others[grid], voters, number), measures)
+                outcomes.append({"item": number, "voters": len(voters), "grid": grid, "rows": rows})
+            except Exception as error:
+                outcomes.append({"item": number, "voters": 0} | _failed(Failure.of(error)))
+    return outcomes
+
+
+def _describe_grids(loaded: LoadedCase) -> list[Record]:
+    """With the rows of a structure that neither input has, as a later case may bring a new structure."""
+    measures = measures_for(loaded.recipe.settings)
+    described = []
+    for position, case in enumerate(loaded.grids):
+        member = loaded.segmentation(next(number for number, grid in loaded.grid_of.items() if grid == position))
+        absent = _values(case.compare(member, member, [Pair("", None, None)]), measures)
+        space = "3D" if case.frame.flat_axis is None else "2D"
+        described.append({"space": space, "calibrated": case.frame.calibrated, "absent": absent})
+    return described
+
+
+def _values(comparisons: Sequence[Comparison], measures: list[Measure]) -> list[list[Value]]:
+    rows = (row_of(comparison, measures).values() for comparison in comparisons)
+    return [[value.item() if isinstance(value, np.generic) else value for value in row] for row in rows]
+
+
+def _failed(failure: Failure) -> Record:
+    return {"error": failure.reason, "may_pass": failure.may_pass}

@@ -1,0 +1,195 @@
+"""An observer study: raters × runs × cases."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from segment_comparison.api.cohort_result import CohortResult, input_paths, run_cohort
+from segment_comparison.api.options import Options
+from segment_comparison.api.runner.case import Recipe
+from segment_comparison.api.runner.executors import executing
+from segment_comparison.api.runner.voting import FEWEST_VOTERS, consensus_of, voters_of
+from segment_comparison.cohort.consensus import METHODS
+from segment_comparison.cohort.design import KIND, KINDS, study_design, study_design_of_folders
+from segment_comparison.cohort.rater_tables import agreement_table, williams_table
+from segment_comparison.cohort.statistics.bootstrap import RATERS_TO_RESAMPLE
+from segment_comparison.cohort.summary import summary_table, worst_table
+from segment_comparison.cohort.table import CASE, CohortTable, Group, number, structures_of, text
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.geometry.types import Floats
+from segment_comparison.inputs.cases import Cases, located
+from segment_comparison.inputs.manifest import Manifest, study_items
+from segment_comparison.names import listed
+from segment_comparison.outputs.files import check_not_an_input
+from segment_comparison.outputs.seg_nrrd import write_seg_nrrd
+from segment_comparison.progress import Progress
+
+CONSENSUS_CHOICES = (*METHODS, "none")
+
+_RATER = text("rater", "Rater", "The rater who is scored, as the test.")
+_ALGORITHM = text("algorithm", "Algorithm", "For the kinds algorithm and algorithms, which it is.")
+_AGAINST_CONSENSUS = (
+    CASE,
+    _RATER,
+    text("run", "Run", "Which of the rater's repeats it is."),
+    text("consensus", "Consensus", "How the other humans' first runs were combined into the reference."),
+    number("voters", "Voters", "How many other humans outlined the case."),
+)
+_CONSENSUS_WORDS = {
+    "majority": "the voxels that more than half of them chose",
+    "staple": "STAPLE over the whole image, at a probability above 0.5",
+}
+
+
+class StudyResult(CohortResult):
+    """One row per case, pair of outlines and structure. `kind` tells between-rater from within-rater rows."""
+
+    TABLES = (
+        "comparisons",
+        "summary",
+        "correlations",
+        "normality",
+        "measure_sets",
+        "agreement",
+        "consensus",
+        "consensus_summary",
+        "williams",
+        "worst",
+    )
+
+    @property
+    def raters(self) -> list[str]:
+        """The humans, and then the algorithms."""
+        return list(self.design.sides)
+
+    def agreement_matrix(self, segment: str, measure: str = "tanimoto", convention: str | None = None) -> Floats:
+        """Means in the order of `raters`, with repeated runs on the diagonal and NaN where nothing was compared."""
+        table = self.tables["agreement"].rows()
+        rows = [row for row in table if (row["segment"], row["measure"]) == (str(segment), measure)]
+        rows = [row for row in rows if row["convention"] == (convention or rows[0]["convention"])]
+        if not rows:
+            choices = (listed(str(row[name]) for row in table) for name in ("segment", "measure", "convention"))
+            raise InputError(f"There is no matrix of {measure} for {segment!r}: choose from {'; '.join(choices)}.")
+        matrix = np.full((len(self.raters),) * 2, np.nan)
+        for row in (row for row in rows if row["space"] == rows[0]["space"]):
+            a, b = (self.raters.index(str(row[side])) for side in ("rater_a", "rater_b"))
+            matrix[a, b] = matrix[b, a] = row["mean"]
+        return matrix
+
+    def consensus(self, case: str, method: str | None = None) -> Segmentation:
+        """Of the first runs of all the case's humans, which are read again. By default, by the study's method."""
+        method = _checked_consensus(method or self._finished.recipe.consensus or METHODS[0], METHODS)
+        loaded = self._loaded(case)
+        return consensus_of(loaded, voters_of(loaded.design), method)
+
+    def save_consensus(self, folder: str | Path, method: str | None = None) -> list[Path]:
+        """One CASE.seg.nrrd per case with two humans and no error, which `batch` takes as its reference."""
+        failed = {row["case"] for row in self.errors() if row["kind"] == "between"}
+        cases = [case.name for case in self.design.cases if len(voters_of(case)) >= FEWEST_VOTERS]
+        paths = {
+            name: located(folder) / (re.sub(r'^\.|[\x00-\x1f<>:"/\\|?*]', "_", name) + ".seg.nrrd")
+            for name in cases
+            if name not in failed
+        }
+        if len({path.name.casefold() for path in paths.values()}) < len(paths):
+            raise InputError("Two cases would get the same file name: use letters, digits and _ in case names.")
+        nearby = [each for each in self._inputs if each.resolve().is_relative_to(located(folder).resolve())]
+        for path in paths.values():
+            check_not_an_input(path, nearby)
+        for name, path in paths.items():
+            write_seg_nrrd(self.consensus(name, method), path)
+        return list(paths.values())
+
+    def _statistics(self, structures: Sequence[Group]) -> Iterable[CohortTable]:
+        from segment_comparison.cohort.measure_tables import correlations_table, measure_sets_table, normality_table
+
+        measures, humans = self._summarised, set(self.design.humans)
+        by_kind = [group for structure in structures for group in structure.split("kind", order=KINDS)]
+        between = [group for group in by_kind if group.key["kind"] == "between" and group.scored.rows]
+        groups = [each for group in by_kind for each in _by_algorithm(group)]
+        yield summary_table(groups, [KIND, _ALGORITHM], measures, humans)
+        yield correlations_table(between, measures, humans)
+        yield normality_table(between, measures)
+        yield measure_sets_table(between, measures)
+        yield agreement_table(structures, measures)
+        yield williams_table(structures, measures, humans)
+        yield worst_table(groups, self.design.identity_columns, measures)
+        rows = self._finished.rater_rows
+        yield self._table_of("consensus", "Raters against the consensus of the others", _AGAINST_CONSENSUS, rows)
+        by_rater = [
+            group
+            for structure in structures_of(rows, self._finished.calibrated)
+            for group in structure.split("rater", order=self.raters)
+        ]
+        yield summary_table(
+            by_rater, [_RATER], measures, name="consensus_summary", title="Summary against the consensus"
+        )
+
+    def _methods_of_statistics(self) -> str:
+        method = self._finished.recipe.consensus
+        words = (
+            f", and of raters too where there were {RATERS_TO_RESAMPLE} or more. All pairs of outlines of a case were "
+            "compared, and between-rater statistics used the human raters only. Each measure was tested for normality "
+            "by the Kolmogorov-Smirnov test with Lilliefors' correction. Measures were related by Pearson's and "
+            "Spearman's correlation of their finite values, and grouped by complete linkage at |r| ≥ 0.9. As "
+            "comparisons share raters and cases, p-values are descriptive."
+        )
+        if method and self._finished.rater_rows:
+            how = _CONSENSUS_WORDS[method]
+            words += f" Each rater was scored against the consensus of the other humans' first runs: {how}."
+        if self.tables["williams"].rows():
+            words += (
+                " Algorithms were placed against human variability by Williams' index, over the cases that at least "
+                "two humans had outlined."
+            )
+        return words
+
+    def _remarks(self) -> list[str]:
+        sets = [
+            f"{row['segment']}: the smallest set of complementary measures is {row['smallest_set']}."
+            for row in self.tables["measure_sets"].rows()
+            if row["smallest_set"] and row["convention"] == self._finished.rows[0]["convention"]
+        ]
+        return [*sets, *super()._remarks()]
+
+
+def study(
+    manifest: Manifest | Mapping[str, Cases],
+    *,
+    out: str | Path | None = None,
+    consensus: str = METHODS[0],
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    **options: Unpack[Options],
+) -> StudyResult:
+    """Compare all outlines of each case with each other.
+
+    `manifest` is a CSV or xlsx file, its rows as dicts, or a dict of raters' names to their cases. `consensus` is
+    majority, staple or none. `out` and the rest are as for `batch`.
+    """
+    method = _checked_consensus(consensus, CONSENSUS_CHOICES)
+    design = study_design_of_folders(manifest) if isinstance(manifest, Mapping) else study_design(study_items(manifest))
+    recipe = Recipe.of(design, options, method if method in METHODS else None)
+    workers = executing(options.get("workers"), executor, scheduler)
+    return run_cohort(StudyResult, design, recipe, input_paths(design, manifest, options), out, workers, progress)
+
+
+def _checked_consensus(method: str, choices: Sequence[str]) -> str:
+    if str(method).lower() not in choices:
+        raise InputError(f"{method!r} is not a choice for consensus: use {', '.join(choices)}.")
+    return str(method).lower()
+
+
+def _by_algorithm(group: Group) -> list[Group]:
+    """Two algorithms are never summarised together."""
+    sides = {"algorithm": ("rater_b",), "algorithms": ("rater_a", "rater_b")}.get(str(group.key["kind"]), ())
+    return [
+        Group(each.key | {"algorithm": " and ".join(str(each.key[side]) for side in sides)}, each.rows, each.calibrated)
+        for each in group.split(*sides)
+    ]

@@ -1,0 +1,48 @@
+"""segment-comparison study"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from segment_comparison.api.study import CONSENSUS_CHOICES, study
+from segment_comparison.cli.batch import add_run_options, finish, folders_by_name
+from segment_comparison.cli.options import options_from
+
+
+def add_parser(subparsers: Any) -> None:
+    parser = subparsers.add_parser(
+        "study",
+        help="compare several raters' outlines of the same cases",
+        description="Compare all outlines of each case with each other. Run it again to go on after a stop.",
+    )
+    parser.add_argument(
+        "inputs",
+        metavar="MANIFEST|[NAME=]RATER_DIR",
+        nargs="+",
+        help="a CSV or xlsx file with the columns case, rater, path and optionally run, role and not_annotated; "
+        "or one folder of cases per rater",
+    )
+    parser.add_argument(
+        "--consensus",
+        type=str.lower,
+        choices=CONSENSUS_CHOICES,
+        default=CONSENSUS_CHOICES[0],
+        help="each rater is scored against this consensus of the others (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--save-consensus", action="store_true", help="write the consensus of all humans as DIR/consensus/CASE.seg.nrrd"
+    )
+    add_run_options(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    result = study(
+        arguments.inputs[0] if len(arguments.inputs) == 1 else folders_by_name(arguments.inputs),
+        out=arguments.out,
+        consensus=arguments.consensus,
+        scheduler=arguments.scheduler,
+        **options_from(arguments),
+    )
+    if arguments.save_consensus:
+        result.save_consensus(Path(arguments.out) / "consensus")
+    return finish(result, arguments.out)

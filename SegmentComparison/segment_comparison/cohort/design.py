@@ -1,0 +1,188 @@
+"""Which segmentations of each case are compared with which."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from segment_comparison.cohort.table import CASE, text
+from segment_comparison.errors import InputError
+from segment_comparison.inputs.cases import REFERENCE, Cases, Item, items_of, natural_order
+from segment_comparison.measures.catalogue import Column, Row
+from segment_comparison.names import listed
+
+MAX_COMPARISONS = 1_000_000
+
+METHOD = text("method", "Method", "The method that made the test segmentation.")
+RATER_A = text("rater_a", "Rater A", "The rater whose outline is the reference of the comparison.")
+RATER_B = text("rater_b", "Rater B", "The rater whose outline is the test.")
+KINDS = ("between", "within", "algorithm", "algorithms")
+KIND = text(
+    "kind",
+    "Kind",
+    "between: two humans. within: two runs of one human. algorithm: a human and an algorithm. "
+    "algorithms: two algorithms, or two runs of one.",
+)
+_STUDY_IDENTITY = (
+    CASE,
+    RATER_A,
+    text("run_a", "Run A", "Which of rater A's repeats it is."),
+    RATER_B,
+    text("run_b", "Run B", "Which of rater B's repeats it is."),
+    KIND,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class CaseDesign:
+    name: str
+    items: Sequence[Item]
+    is_study: bool
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The numbers of the reference item and the test item of each comparison."""
+        numbers = range(len(self.items))
+        return list(itertools.combinations(numbers, 2)) if self.is_study else [(0, test) for test in numbers[1:]]
+
+    def identity(self, pair: tuple[int, int]) -> Row:
+        """The columns that tell this comparison's rows from all others."""
+        a, b = self.items[pair[0]], self.items[pair[1]]
+        if not self.is_study:
+            return {"case": self.name, "method": b.side}
+        if b.is_algorithm:
+            kind = "algorithms" if a.is_algorithm else "algorithm"
+        else:
+            kind = "within" if a.side == b.side else "between"
+        return {"case": self.name, "rater_a": a.side, "run_a": a.run, "rater_b": b.side, "run_b": b.run, "kind": kind}
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    cases: Sequence[CaseDesign]
+    sides: Sequence[str]
+    """The reference and then the methods, or the humans and then the algorithms."""
+    is_study: bool
+    notes: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        counts = (len(case.items) for case in self.cases)
+        check_comparisons(sum(math.comb(count, 2) if self.is_study else count - 1 for count in counts))
+
+    @property
+    def identity_columns(self) -> Sequence[Column]:
+        return _STUDY_IDENTITY if self.is_study else (CASE, METHOD)
+
+    @property
+    def items(self) -> list[Item]:
+        return [item for case in self.cases for item in case.items]
+
+    @cached_property
+    def humans(self) -> list[str]:
+        algorithms = {item.side for item in self.items if item.is_algorithm}
+        return [side for side in self.sides if side not in algorithms]
+
+    def case(self, name: object) -> CaseDesign:
+        found = next((case for case in self.cases if case.name == str(name)), None)
+        if found is None:
+            raise InputError(f"There is no case {name!r}: choose from {listed(case.name for case in self.cases)}.")
+        return found
+
+
+def check_comparisons(count: int) -> None:
+    if count > MAX_COMPARISONS:
+        raise InputError(
+            f"The run has at least {count:,} comparisons, past the limit of {MAX_COMPARISONS:,}: split it by cases."
+        )
+
+
+def batch_design(items: Sequence[Item], notes: Sequence[str] = ()) -> Design:
+    """Every method is compared in every case, so that a method cannot gain by skipping one."""
+    sides = list(dict.fromkeys([REFERENCE, *(item.side for item in items)]))
+    by_case = _by_case(items)
+    check_comparisons(len(by_case) * (len(sides) - 1))
+    cases = []
+    for name, own in by_case.items():
+        by_side = {item.side: item for item in own}
+        cases.append(CaseDesign(name, [_checked(by_side.get(side) or Item(name, side, None)) for side in sides], False))
+    return Design(cases, sides, False, notes)
+
+
+def batch_design_of_folders(reference: Cases, methods: Mapping[str, Cases]) -> Design:
+    references = items_of(reference, REFERENCE)
+    items, notes = list(references.values()), []
+    for method, cases in methods.items():
+        tests = items_of(cases, method)
+        if not tests.keys() & references.keys():
+            own, wanted = (listed((each.case for each in side.values()), 3) for side in (tests, references))
+            raise InputError(
+                f"No case of {method} ({own}) has the name of a reference ({wanted}): rename the files, or list "
+                "the pairs in a manifest."
+            )
+        paired = [(known, tests.pop(key)) for key, known in references.items() if key in tests]
+        # In a folder that holds both sides, a reference without a prediction must not stand in for it.
+        distinct = [(known, test) for known, test in paired if not (test.path and test.path == known.path)]
+        items += [replace(test, case=known.case) for known, test in distinct or paired]
+        if tests:
+            notes.append(
+                f"Left out, as they have no reference: {listed(each.case for each in tests.values())} of {method}."
+            )
+    return batch_design(items, notes)
+
+
+def study_design(items: Sequence[Item]) -> Design:
+    """Raters may have outlined different cases, and repeated them differently often."""
+    given = [item for item in items if item.source is not None]
+    sides = list(dict.fromkeys(item.side for item in sorted(given, key=lambda item: item.is_algorithm)))
+    order = {side: number for number, side in enumerate(sides)}
+    cases, alone = [], []
+    for name, own in _by_case(given).items():
+        own.sort(key=lambda item: (order[item.side], natural_order(item.run)))
+        if len(own) > 1:
+            cases.append(CaseDesign(name, [_checked(item) for item in own], True))
+        else:
+            alone.append(name)
+    if not cases:
+        raise InputError("No case has two outlines to compare: give the outlines of one image the same case name.")
+    blank = [f"{item.side} in {item.case}" for item in items if item.source is None]
+    reasons = {"they have only one outline": alone, "they have no path": blank}
+    notes = [f"Left out, as {reason}: {listed(names)}." for reason, names in reasons.items() if names]
+    return Design(cases, sides, True, notes + _repeated_files(cases))
+
+
+def study_design_of_folders(raters: Mapping[str, Cases]) -> Design:
+    names: dict[str, str] = {}
+    return study_design(
+        [
+            replace(item, case=names.setdefault(key, item.case))
+            for rater, cases in raters.items()
+            for key, item in items_of(cases, str(rater), run="1").items()
+        ]
+    )
+
+
+def _by_case(items: Iterable[Item]) -> dict[str, list[Item]]:
+    found: dict[str, list[Item]] = {}
+    for item in items:
+        found.setdefault(item.case, []).append(item)
+    return found
+
+
+def _checked(item: Item) -> Item:
+    if item.source is None:
+        lacking = "reference" if item.side == REFERENCE else f"segmentation by {item.side}"
+        return replace(item, problem=f"The case {item.case} has no {lacking}: add it, or leave the case out.")
+    if item.path and not os.path.exists(item.path):  # noqa: PTH110 (Path.exists raises for some paths)
+        return replace(item, problem=f"{item.path} does not exist: check the path.")
+    return item
+
+
+def _repeated_files(cases: Sequence[CaseDesign]) -> list[str]:
+    repeating = []
+    for case in cases:
+        paths = [item.path for item in case.items if item.path]
+        if len(set(paths)) < len(paths):
+            repeating.append(case.name)
+    return [f"One file is listed twice, and agrees with itself, in {listed(repeating)}."] if repeating else []

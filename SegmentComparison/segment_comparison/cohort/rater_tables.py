@@ -1,0 +1,132 @@
+"""What a study says about its raters: who agrees with whom, and whether an algorithm is like the humans."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from segment_comparison.cohort.design import RATER_A, RATER_B
+from segment_comparison.cohort.resampling import INTERVAL, Resampling
+from segment_comparison.cohort.statistics.bootstrap import percentile_interval, ratio
+from segment_comparison.cohort.statistics.describe import mean_and_sd, quartiles
+from segment_comparison.cohort.table import BASIS, MEASURE, SEGMENT, UNIT, CohortTable, Group, number, text
+from segment_comparison.geometry.types import Floats
+from segment_comparison.measures.catalogue import LEADING, Column, Row
+
+_MEASURES = (*LEADING, "dice")
+
+_AGREEMENT_COLUMNS = (
+    SEGMENT,
+    MEASURE,
+    UNIT,
+    RATER_A,
+    RATER_B,
+    number("n", "n", "Comparisons with a finite value. The same rater twice stands for their repeated runs."),
+    number("left_out", "Left out", "Comparisons that failed, were not scored or are not finite."),
+    number("mean", "Mean", "Of the finite values."),
+    number("median", "Median", "A miss counts as the worst value."),
+    *BASIS,
+)
+_WILLIAMS_COLUMNS = (
+    SEGMENT,
+    text("algorithm", "Algorithm", "The rater whose role is algorithm."),
+    MEASURE,
+    number(
+        "williams_index",
+        "Williams' index",
+        "The algorithm's mean agreement with each human, over the mean agreement of each pair of humans. Agreement "
+        "is the mean overlap, or one over the mean distance, and pairs weigh by their number of comparisons. At 1, it "
+        "agrees with the humans as they do with each other.",
+    ),
+    number("index_low", "Index, 95 % low", "The lower end of the percentile bootstrap interval."),
+    number("index_high", "Index, 95 % high", "The upper end of the percentile bootstrap interval."),
+    text(
+        "verdict",
+        "Human variability",
+        "within: the interval holds 1. outside: it is below 1. closer: it is above 1. undetermined: there is no "
+        "interval, or the algorithm's misses have no distance and could overturn the verdict.",
+    ),
+    number("cases", "Cases", "Cases that the algorithm and at least two humans outlined. Only these count."),
+    number("humans", "Humans", "The humans who outlined those cases."),
+    number("n", "n", "Comparisons with a finite value."),
+    number("left_out", "Left out", "Comparisons in those cases that failed, were not scored or are not finite."),
+    INTERVAL,
+    *BASIS,
+)
+
+
+def agreement_table(structures: Sequence[Group], measures: Sequence[Column]) -> CohortTable:
+    """The rater-by-rater matrix, one row per cell of its upper triangle."""
+    rows = []
+    for pair in (pair for structure in structures for pair in structure.split("rater_a", "rater_b")):
+        for column in (column for column in measures if column.name in _MEASURES):
+            values, shown = pair.values(column.name), pair.shown(column)
+            n = int(np.isfinite(values).sum())
+            figures: Row = {"n": n, "left_out": len(values) - n, "mean": mean_and_sd(values)[0]}
+            rows.append(
+                pair.key | figures | {"measure": shown.name, "unit": shown.unit, "median": quartiles(values)[1]}
+            )
+    return CohortTable("agreement", "Agreement between raters", _AGREEMENT_COLUMNS, rows)
+
+
+def williams_table(structures: Sequence[Group], measures: Sequence[Column], humans: Collection[str]) -> CohortTable:
+    chosen = [column for column in measures if column.name in _MEASURES]
+    rows = [
+        row
+        for structure in structures
+        for with_humans in structure.where("kind", "algorithm").split("rater_b")
+        for row in _williams(structure.where("kind", "between"), with_humans, chosen, humans)
+    ]
+    return CohortTable("williams", "Algorithms against human variability", _WILLIAMS_COLUMNS, rows)
+
+
+def _williams(between: Group, with_humans: Group, measures: Sequence[Column], humans: Collection[str]) -> Iterator[Row]:
+    cases = {row["case"] for row in between.scored.rows} & {row["case"] for row in with_humans.scored.rows}
+    every = Group(between.key, [row for row in between.rows + with_humans.rows if row["case"] in cases], True)
+    group = every.scored
+    if not group.rows:
+        return
+    resampling = Resampling.of(group, humans)
+    names = [(row["rater_a"], row["rater_b"]) for row in group.rows]
+    numbers = {pair: index for index, pair in enumerate(dict.fromkeys(names))}
+    in_pair = np.array([numbers[pair] for pair in names])[:, None] == np.arange(len(numbers))
+    is_algorithm = np.array([second not in humans for _, second in numbers])
+    for column in measures:
+        values = group.values(column.name)
+        finite = np.isfinite(values)
+        terms = np.hstack([in_pair * np.where(finite, values, 0)[:, None], in_pair * finite[:, None]])
+        low, high = percentile_interval(_index(resampling.sums(terms), is_algorithm, column))
+        has_misses = bool(in_pair[np.isinf(values)][:, is_algorithm].any())
+        yield group.key | {
+            "algorithm": with_humans.key["rater_b"],
+            "measure": between.shown(column).name,
+            "williams_index": float(_index(terms.sum(axis=0)[None], is_algorithm, column)[0]),
+            "index_low": low,
+            "index_high": high,
+            "verdict": _verdict(low, high, has_misses),
+            "cases": len(cases),
+            "humans": len({name for pair in numbers for name in pair if name in humans}),
+            "n": int(finite.sum()),
+            "left_out": len(every.rows) - int(finite.sum()),
+            "interval": resampling.words,
+        }
+
+
+def _index(sums: Floats, is_algorithm: np.typing.NDArray[np.bool_], column: Column) -> Floats:
+    """From each resample's totals and counts per pair of raters."""
+    totals, counts = np.hsplit(sums, 2)
+    agreement = ratio(totals, counts) if column.better == "higher" else ratio(counts, totals)
+    # A pair at distance 0 agrees without bound, which leaves the index undefined.
+    weighted = np.where(counts > 0, agreement * counts, 0)
+    of_algorithm, of_humans = (
+        ratio(weighted[:, side].sum(axis=1), counts[:, side].sum(axis=1)) for side in (is_algorithm, ~is_algorithm)
+    )
+    return ratio(of_algorithm, of_humans)
+
+
+def _verdict(low: float, high: float, has_misses: bool) -> str:
+    if high < 1:
+        return "outside"
+    if math.isnan(low) or has_misses:
+        return "undetermined"
+    return "closer" if low > 1 else "within"
