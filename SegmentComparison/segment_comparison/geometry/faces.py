@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segment_comparison.geometry.grid import apply
+from segment_comparison.geometry.grid import apply, translated
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.runs import STEPS, Runs, ranges, to_indices, union
 from segment_comparison.geometry.shapes import Mesh
@@ -44,7 +44,7 @@ def face_mesh(outline: Outline) -> Mesh:
     """The staircase around the voxels."""
     corners, quads = joined(exposed(outline))
     affine = outline.frame.affine
-    return Mesh(apply(affine, to_indices(corners.keys()).T - 0.5), halved(quads, affine))
+    return Mesh(apply(translated(affine, [-0.5] * 3), to_indices(corners.keys()).T), halved(quads, affine))
 
 
 def positions_in(whole: Runs, part: Runs) -> Ints:

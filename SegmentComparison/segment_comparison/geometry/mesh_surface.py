@@ -131,11 +131,13 @@ def _seen_part(mesh: Mesh, outline: Outline) -> Mesh:
     if outline.within is not None:
         is_seen &= _in_mask(centroids, Mask(outline.within, outline.frame.affine))
     if grid is not None:
-        indices = apply(np.linalg.inv(grid.affine), centroids)
+        indices = apply(np.linalg.inv(grid.affine).astype(float), centroids)
         is_inner = (indices >= 0) & (indices <= np.array(grid.shape) - 1)
         is_seen &= (is_inner | (np.arange(3) == grid.flat_axis)).all(axis=1)
     return Mesh(mesh.vertices_mm, mesh.triangles[is_seen])
 
 
 def _in_mask(points_mm: Floats, mask: Mask) -> Bools:
-    return mask.runs.contains(to_keys(np.rint(apply(np.linalg.inv(mask.affine), points_mm)).astype(np.int64).T))
+    return mask.runs.contains(
+        to_keys(np.rint(apply(np.linalg.inv(mask.affine).astype(float), points_mm)).astype(np.int64).T)
+    )

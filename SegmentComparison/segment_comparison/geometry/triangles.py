@@ -36,8 +36,8 @@ def closest_points(points: Floats, corners: Floats) -> Floats:
     to_edges = along[..., None] * edges - from_corners
     to_nearest_edge = to_edges[np.arange(len(points)), dot(to_edges, to_edges).argmin(axis=1)]
     to_plane = -normals * (dot(from_corners[:, 0], normals) / dot(normals, normals))[:, None]
-    is_above = (dot(np.cross(edges, from_corners), normals[:, None]) >= 0).all(axis=1)
-    return np.asarray(points + np.where(is_above[:, None], to_plane, to_nearest_edge))
+    is_above = dot(np.cross(edges, from_corners), normals[:, None]).min(axis=1, keepdims=True) >= 0
+    return np.asarray(points + np.where(is_above, to_plane, to_nearest_edge))
 
 
 def bisected(mesh: Mesh) -> Mesh:

@@ -50,6 +50,8 @@ class Case:
             progress(done, len(pairs))
         for name in dict.fromkeys(comparison.convention.name for comparison in comparisons):
             explain([comparison for comparison in comparisons if comparison.convention.name == name])
+        for comparison in comparisons:
+            comparison.notes += _why_incomplete(comparison)
         return comparisons
 
     def outline(self, segment: Segment | None, owner: Segmentation, frame: Frame | None = None) -> Outline:
@@ -67,7 +69,8 @@ class Case:
         sides = (pair.reference, reference), (pair.test, test)
         for segment, owner in sides:
             if segment is not None and is_open_mesh(segment.shape):
-                self._check_open_mesh(segment, owner)
+                if not pair.unpaired:
+                    self._check_open_mesh(segment, owner)
                 conventions = [CONVENTIONS["mesh"]]
         outlines = {rule: self._pair_outlines(pair, sides, rule) for rule in {each.grid for each in conventions}}
         return [Comparison(pair, *outlines[each.grid], self.settings, each) for each in conventions]
@@ -111,8 +114,26 @@ class Case:
         return self._labelmaps[segment]
 
 
+def _why_incomplete(comparison: Comparison) -> list[str]:
+    notes = []
+    if comparison.has_open_mesh:
+        sources = [each.owner.source for each in (comparison.reference, comparison.test) if is_open_mesh(each.shape)]
+        notes.append(
+            f"The mesh is open in {' and '.join(dict.fromkeys(sources))}, so it has distances but no volume or "
+            "overlaps, and signs follow its normals: close its holes to get them."
+        )
+    elif not comparison.has_overlaps:
+        notes.append("A mesh is too small or too thin to hold a voxel of the grid, so there are no overlaps.")
+    if comparison.status == "ok" and not comparison.directed:
+        notes.append("No surface is left once the cut faces are left out, so there are no distances.")
+    return notes
+
+
 def _default_convention(*inputs: Segmentation) -> Convention:
-    kinds = {type(segment.shape) for each in inputs for segment in each.segments if segment.shape}
+    """An empty input counts as a mask if it has a grid, so that a miss keeps the convention of its cohort."""
+    kinds: set[type] = set()
+    for each in inputs:
+        kinds |= {type(segment.shape) for segment in each.segments if segment.shape} or ({Mask} if each.grid else set())
     return CONVENTIONS["mesh" if kinds == {Mesh} else "standard"]
 
 

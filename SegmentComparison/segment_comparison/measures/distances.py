@@ -8,7 +8,7 @@ from segment_comparison.geometry.corners import CornerSurfaces
 from segment_comparison.geometry.directed import Directed, between
 from segment_comparison.geometry.mesh_distance import MeshDirected
 from segment_comparison.geometry.mesh_surface import MeshSurface
-from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.outline import Outline, trace
 from segment_comparison.geometry.surface import LatticeSurface
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.measures.conventions import Surface
@@ -48,6 +48,8 @@ class Distances:
             batch = batches.setdefault((comparison.convention.surface, comparison.frame), {})
             batch.setdefault((comparison.reference, comparison.test), []).append(comparison)
         for (kind, _), batch in batches.items():
+            if kind != "triangles":
+                trace(outline for pair in batch for outline in pair)
             found = self._between_meshes(batch) if kind == "triangles" else self._between_lattices(batch, kind)
             for outlines, directed in found:
                 for comparison in batch[outlines]:

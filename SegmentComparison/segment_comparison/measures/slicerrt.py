@@ -3,9 +3,7 @@
 import math
 from collections.abc import Callable
 
-import numpy as np
-
-from segment_comparison.geometry.alignment import Box
+from segment_comparison.geometry.alignment import Box, box_around
 from segment_comparison.geometry.lattice import centres_within
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segment
@@ -16,8 +14,8 @@ from segment_comparison.measures.measure import Column, Measure
 
 def _working_voxels(c: Comparison) -> int:
     """SlicerRT's working grid is the box around both labelmaps as they are stored."""
-    corners = np.array([*_extents(c.reference, c.pair.reference), *_extents(c.test, c.pair.test)])
-    return math.prod((corners[:, 1].max(axis=0) - corners[:, 0].min(axis=0) + 1).tolist())
+    low, high = box_around([*_extents(c.reference, c.pair.reference), *_extents(c.test, c.pair.test)])
+    return math.prod((high - low + 1).tolist())
 
 
 def _extents(outline: Outline, segment: Segment | None) -> list[Box]:
