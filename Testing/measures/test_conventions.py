@@ -1,4 +1,5 @@
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -8,8 +9,12 @@ from hypothesis import strategies as st
 from segment_comparison import compare
 from segment_comparison.errors import Cancelled
 from segment_comparison.geometry.cell_areas import cell_areas_mm2
+from segment_comparison.geometry.segmentation import Pair
 from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.measures.case import Case
+from segment_comparison.measures.catalogue import measures_for, row_of
 from segment_comparison.measures.conventions import CONVENTIONS
+from segment_comparison.measures.settings import Settings
 from support import oracle
 from support.boxes import CUBE, EMPTY, GROWN, WITH_ISLAND, compared, filled, only_row
 from support.random_masks import affine, labels, seeds, shapes, solid_shapes, spacings
@@ -136,3 +141,15 @@ def test_many_pairs_report_progress_and_can_be_cancelled():
 
     with pytest.raises(Cancelled):
         compared(many, many, progress=cancel)
+
+
+def test_a_pickled_case_compares_many_jobs_like_single_ones():
+    inputs = [from_label_array(each[2:18:4, :20, :20], np.eye(4), "mask") for each in (CUBE, GROWN, EMPTY)]
+    jobs = [
+        (inputs[0], other, [Pair("1", inputs[0].segments[0], next(iter(other.segments), None))]) for other in inputs
+    ]
+    case = Case(inputs, Settings("all"))
+    measures = measures_for(case.settings)
+    one_by_one = [[row_of(each, measures) for each in case.compare(*job)] for job in jobs]
+    case, jobs = pickle.loads(pickle.dumps((case, jobs)))
+    np.testing.assert_equal([[row_of(each, measures) for each in job] for job in case.compare_many(jobs)], one_by_one)

@@ -100,7 +100,7 @@ def test_an_open_mesh_has_distances_but_no_volume():
     assert "open in manual and auto" in row["notes"]
     assert result.comparison().signed_mm("test") == pytest.approx(3)
     assert result.comparison().signed_mm("reference") == pytest.approx(3)
-    with pytest.raises(InputError, match="open mesh.*mesh convention"):
+    with pytest.raises(InputError, match=r"open mesh.*mesh convention"):
         measured(square(0), square(3), convention="medpy")
 
 

@@ -28,6 +28,14 @@ class Distances:
         self._corners: WeakKeyDictionary[Outline, LatticeSurface] = WeakKeyDictionary()
         self._meshes: WeakKeyDictionary[Outline, MeshSurface] = WeakKeyDictionary()
 
+    def __getstate__(self) -> dict[str, dict[Outline, LatticeSurface]]:
+        """A case is sent to workers. Meshes stay behind, because their search trees cannot be pickled."""
+        return {"corners": dict(self._corners)}
+
+    def __setstate__(self, state: dict[str, dict[Outline, LatticeSurface]]) -> None:
+        Distances.__init__(self)
+        self._corners.update(state["corners"])
+
     def measured(self, units: Iterable[Sequence[Comparison]]) -> Iterator[list[Sequence[Comparison]]]:
         """Gives the comparisons their distances, and yields them group by group. A unit is never split."""
         group, runs = [], 0
