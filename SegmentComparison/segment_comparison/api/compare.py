@@ -4,10 +4,12 @@ from typing import Unpack
 
 from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
 from segment_comparison.api.result import Result
+from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.pairing import pair_chosen, pair_segments
 from segment_comparison.inputs.sources import Source, read_segmentation
 from segment_comparison.measures.case import Case
 from segment_comparison.progress import Progress, no_progress
+from segment_comparison.threads import mapped, using_cores
 
 
 def compare(
@@ -25,12 +27,18 @@ def compare(
     Bad input raises `InputError`.
     """
     settings = settings_from(options)
-    first = read_segmentation(reference, read_options(options), "The reference")
-    second = read_segmentation(test, read_options(options), "The test")
-    case = Case([first, second], settings)
-    if reference_segment is None and test_segment is None:
-        pairs = pair_segments(first, second, options.get("labels"), selected_segments(options))
-    else:
-        pairs = pair_chosen(first, second, reference_segment, test_segment, labels=options.get("labels"))
+    reading, labels = read_options(options), options.get("labels")
+    with using_cores(options.get("workers")):
+        sides = (reference, "The reference"), (test, "The test")
+        is_heavy = not any(
+            isinstance(source, Segmentation) or getattr(source, "size", 2**20) < 2**20 for source, _ in sides
+        )
+        first, second = mapped(lambda side: read_segmentation(side[0], reading, side[1]), sides, is_heavy=is_heavy)
+        case = Case([first, second], settings)
+        if reference_segment is None and test_segment is None:
+            pairs = pair_segments(first, second, labels, selected_segments(options))
+        else:
+            pairs = pair_chosen(first, second, reference_segment, test_segment, labels)
+        comparisons = case.compare(first, second, pairs, progress)
     further_inputs = [options.get(name) for name in ("labels", "region", "within", "image")]
-    return Result(first, second, settings, case.compare(first, second, pairs, progress), further_inputs)
+    return Result(first, second, settings, comparisons, further_inputs)

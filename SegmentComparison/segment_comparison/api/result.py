@@ -64,6 +64,8 @@ class Result(Table):
         further_inputs: Sequence[object] = (),
     ) -> None:
         self.reference, self.test, self.settings = reference, test, settings
+        titles = [segment.title for each in (reference, test) for segment in each.segments]
+        settings.check_structures([*(comparison.name for comparison in comparisons), *titles])
         measures = measures_for(settings)
         rows = [row_of(comparison, measures) for comparison in comparisons]
         inputs = [reference.identity, test.identity, *further_inputs]

@@ -157,7 +157,7 @@ def _check_placement(earlier: Sequence[Segmentation], later: Segmentation) -> No
             "coordinates may not agree: register them first, or use --align physical if they do agree."
         )
     other = next((each for each in peers if each.grid), None)
-    if other is None or other.grid is None or later.grid is None or _same_space(other.grid, later.grid):
+    if other is None or other.grid is None or later.grid is None or same_space(other.grid, later.grid):
         return
     first, second = other.grid, later.grid
     if first.shape == second.shape:
@@ -168,7 +168,7 @@ def _check_placement(earlier: Sequence[Segmentation], later: Segmentation) -> No
         return
     offset_mm = np.linalg.norm(first.corners_mm.mean(axis=0) - second.corners_mm.mean(axis=0))
     spacings = " and ".join(spacing_text(grid.affine) for grid in (first, second))
-    mirrored = _same_space(first, Grid(second.shape, LPS_TO_RAS @ second.affine))
+    mirrored = same_space(first, Grid(second.shape, LPS_TO_RAS @ second.affine))
     raise InputError(
         f"{other.source} and {later.source} {cause} (centres {offset_mm:.4g} mm apart, spacings {spacings} mm"
         f"{', as if one were a mirrored RAS/LPS copy' if mirrored else ''}): use --align physical "
@@ -182,7 +182,7 @@ def spacing_text(affine: Floats) -> str:
     return " × ".join(f"{step:.6g}" for step in spacing_mm(affine)[order])
 
 
-def _same_space(first: Grid, second: Grid) -> bool:
+def same_space(first: Grid, second: Grid) -> bool:
     if first.shape == second.shape and np.array_equal(first.affine, second.affine):
         return True
     last = np.array(second.shape) - 1

@@ -31,7 +31,7 @@ def in_memory_order(array: NDArray[Any], affine: Floats) -> tuple[NDArray[Any], 
 def encode_array(array: NDArray[Any], to_labels: ToLabels = _as_integers) -> dict[int, Runs]:
     """The runs of each label in a 3D array, by rising label."""
     shape = (array.shape[0], array.shape[1], array.shape[2])
-    return encode_blocks(_blocks(array), shape, to_labels) if array.size else {}
+    return encode_blocks(blocks_of(array), shape, to_labels) if array.size else {}
 
 
 def encode_mask(mask: NDArray[np.bool_]) -> Runs:
@@ -54,7 +54,8 @@ def encode_blocks(blocks: Iterable[NDArray[Any]], shape: Index, to_labels: ToLab
     return _by_label(np.concatenate(starts), np.concatenate(lengths), np.concatenate(labels), shape)
 
 
-def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def blocks_of(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """A 3D array in the pieces that `encode_blocks` takes."""
     planes = max(1, _ARRAY_BLOCK_VOXELS // (array.shape[1] * array.shape[2]))
     rows = max(1, _ARRAY_BLOCK_VOXELS // array.shape[2])
     for plane in range(0, array.shape[0], planes):

@@ -60,7 +60,7 @@ def onto_lattice(mask: Mask, affine: Floats) -> tuple[Runs, bool]:
     matrix = index_map(mask.affine, affine, *mask.runs.bounds)
     if matrix is not None:
         return reindexed(mask.runs, matrix), False
-    to_source = _nearest_voxel_map(affine, mask.affine)
+    to_source = nearest_voxel_map(affine, mask.affine)
     linear = to_source[:3, :3]
     directions = np.where(np.abs(linear) > 1e-7 * np.abs(linear).max(axis=0), np.sign(linear), 0)
     if np.count_nonzero(directions) == 3:
@@ -97,7 +97,7 @@ class GridWindow:
     """A full grid, seen from another lattice."""
 
     def __init__(self, affine: Floats, grid: Grid) -> None:
-        self._to_grid, self._shape = _nearest_voxel_map(affine, grid.affine)[:3], grid.shape
+        self._to_grid, self._shape = nearest_voxel_map(affine, grid.affine)[:3], grid.shape
         self._to_grid[np.abs(self._to_grid) < 1e-9] = 0
 
     def margins(self, flat_axis: int | None) -> Floats:
@@ -148,7 +148,7 @@ def _tie_offset_mm(affine: Floats) -> Floats:
     return np.asarray(_TIE_DIRECTION * (_TIE_VOXELS * spacing_mm(affine).min()))
 
 
-def _nearest_voxel_map(target: Floats, source: Floats) -> Floats:
+def nearest_voxel_map(target: Floats, source: Floats) -> Floats:
     """From target indices to source indices that are never exactly half way."""
     nudged = target.copy()
     nudged[:3, 3] += _tie_offset_mm(target)

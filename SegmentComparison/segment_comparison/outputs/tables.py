@@ -44,7 +44,7 @@ def write_json(path: str | Path, rows: Iterable[Mapping[str, object]], **further
 
 
 def _write_delimited(file: TextIO, names: Sequence[str], rows: Iterable[Mapping[str, object]], delimiter: str) -> None:
-    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    writer = csv.writer(file, delimiter=delimiter)
     writer.writerow(map(_cell, names))
     writer.writerows([_cell(row.get(name, "")) for name in names] for row in rows)
 

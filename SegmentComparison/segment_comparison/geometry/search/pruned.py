@@ -10,7 +10,7 @@ from segment_comparison.geometry.types import Floats, Ints
 
 NANOSECONDS_PER_QUERY = 1500
 NANOSECONDS_PER_TARGET = 60
-_PAIRS_AT_ONCE = 100_000
+_PAIRS_AT_ONCE = 65_000  # few enough for the cache, and for BLAS not to start its threads
 
 
 def squared_distances_mm2(queries: Ints, targets: Ints, axes: Floats) -> Floats:

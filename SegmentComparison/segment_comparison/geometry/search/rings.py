@@ -6,6 +6,7 @@ and drops out once no farther ring can do better. Small searches lie side by sid
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -13,10 +14,11 @@ from segment_comparison.geometry.runs import Runs, RunTable, ranges
 from segment_comparison.geometry.search import pruned
 from segment_comparison.geometry.search.sweep import MAX_MAP_VOXELS, squares_mm2, swept
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.threads import mapped
 
-_NANOSECONDS_PER_RING = 14
 _NANOSECONDS_PER_MAP_VOXEL = 0.6
 _PROBES_AT_ONCE = 6000
+_QUERIES_FOR_THREADS = 20_000
 _SHARED_MAP_WASTE_VOXELS = 400_000
 _SIGNS = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
 
@@ -26,39 +28,50 @@ def squared_distances_mm2(searches: Sequence[tuple[Runs, Runs]], spacing_mm: Flo
     queries, targets = RunTable([each[0] for each in searches]), RunTable([each[1] for each in searches])
     low = np.minimum(queries.low, targets.low)
     sizes = np.maximum(queries.high, targets.high) - low + 1
-    order = axes_by_role(sizes.max(axis=1), spacing_mm)
+    order = axes_by_role(sizes.mean(axis=1), spacing_mm)
     spacing, sizes, low = spacing_mm[order], sizes[order], low[order]
-    reach_mm = np.clip(sizes.prod(axis=0) ** (1 / 3) * spacing.prod() ** (1 / 3) / 8, 6 * spacing[0], 24 * spacing[0])
-    alternative_ns = queries.counts * pruned.NANOSECONDS_PER_QUERY + targets.counts * pruned.NANOSECONDS_PER_TARGET
-    found: list[Floats | None] = [None] * len(searches)
-    for group in _groups(sizes, alternative_ns):
-        reach = float(reach_mm[group].max())
+
+    def search(group: Ints) -> Floats:
         planes, longest, width = sizes[:, group].max(axis=1).tolist()
-        gap, margin = min(int(reach / spacing[1]), longest - 1), min(int(reach / spacing[2]), width - 1)
-        # A probe past a row's end lands in the margin before the next row.
-        row_length = width + margin
+        reach_mm = _reach_mm([planes, longest, width], spacing)
+        gap, margin = min(int(reach_mm / spacing[1]), longest - 1), min(int(reach_mm / spacing[2]), width - 1)
+        row_length = width + margin  # a probe past a row's end lands in the margin before the next row
         row_ends = (sizes[1, group] + gap).cumsum()
         plane_size = (int(row_ends[-1]) + gap + 1) * row_length
         strides = np.array([plane_size, row_length, 1])
         origins = (row_ends - sizes[1, group]) * row_length + margin - strides @ low[:, group]
         strides = strides[np.argsort(order)]
         steps = swept(_addresses(targets, group, origins, strides), planes, plane_size).ravel()
-        rings = _rings(float(spacing[1]), float(spacing[2]), gap, margin, reach)
-        squares = _probe(steps, _addresses(queries, group, origins, strides), rings, row_length, float(spacing[0]))
-        ends = queries.counts[group].cumsum().tolist()
-        for search, start, end in zip(group.tolist(), [0, *ends], ends, strict=False):
-            found[search] = squares[start:end]
-    return [np.full(count, np.inf) if each is None else each for each, count in zip(found, queries.counts, strict=True)]
+        rings = _rings(float(spacing[1]), float(spacing[2]), gap, margin, reach_mm)
+        return _probe(steps, _addresses(queries, group, origins, strides), rings, row_length, float(spacing[0]))
+
+    alternative_ns = queries.counts * pruned.NANOSECONDS_PER_QUERY + targets.counts * pruned.NANOSECONDS_PER_TARGET
+    groups = list(_groups(sizes, alternative_ns))[::-1]
+    found: dict[int, Floats] = {}
+    for group, squares in zip(
+        groups, mapped(search, groups, is_heavy=queries.counts.sum() > _QUERIES_FOR_THREADS), strict=True
+    ):
+        edges = [0, *queries.counts[group].cumsum().tolist()]
+        found |= {
+            number: squares[start:end] for number, (start, end) in zip(group.tolist(), pairwise(edges), strict=True)
+        }
+    return [found[number] if number in found else np.full(count, np.inf) for number, count in enumerate(queries.counts)]
 
 
-def axes_by_role(size: Ints, spacing_mm: Floats) -> list[int]:
-    """The finest axis, which is swept, then the coarsest, then the third. An axis of one voxel counts as coarse."""
-    finest, middle, coarsest = sorted(range(3), key=lambda axis: (size[axis] == 1, round(spacing_mm[axis], 3), -axis))
-    return (
-        [finest, coarsest, middle]
-        if finest != 2 or round(spacing_mm[middle], 3) > round(spacing_mm[2], 3)
-        else [middle, coarsest, finest]
-    )
+def axes_by_role(size: Floats | Ints, spacing_mm: Floats) -> list[int]:
+    """The axis to sweep, which is fine and best short, then the coarsest, then the third."""
+    steps = [np.inf if length == 1 else round(step, 2) for length, step in zip(size, spacing_mm.tolist(), strict=True)]
+    # Sweeping the last axis would scatter each run over many planes.
+    swept_axis = min(range(3), key=lambda axis: (steps[axis], size[axis] * (1.5 if axis == 2 else 1)))
+    return [swept_axis, *sorted((axis for axis in range(3) if axis != swept_axis), key=lambda axis: -steps[axis])]
+
+
+def _reach_mm(size: list[int], spacing_mm: Floats) -> float:
+    """Far enough for the usual errors on a shape of this size. In a plane, rings are only pairs and go further."""
+    if size[1] == 1:
+        return float(spacing_mm[0] * min(max(size) // 4 + 6, 100))
+    typical_voxels = (np.prod(size) * spacing_mm.prod()) ** (1 / 3) / spacing_mm[0]
+    return float(spacing_mm[0] * min(max(typical_voxels // 8, 6), 24))
 
 
 def _groups(sizes: Ints, alternative_ns: Ints) -> Iterator[Ints]:
@@ -112,7 +125,8 @@ def _probe(
     squares = squares_mm2(swept_mm)
     found = best = squares.take(steps.take(addresses))
     numbers = np.arange(len(addresses))
-    done, budget = 1, len(steps) * 0.25 + 50_000
+    # Past about this many probes, the other searches are quicker.
+    done, budget = 1, len(steps) * 0.05 + 40_000
     while True:
         unsettled = (best > ring_squares[done]).nonzero()[0]
         numbers, addresses, best = numbers.take(unsettled), addresses.take(unsettled), best.take(unsettled)
