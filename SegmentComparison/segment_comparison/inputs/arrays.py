@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import _blocks, in_memory_order
+from segment_comparison.geometry.encoding import blocks_of, in_memory_order
 from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, checked_grid
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.types import Floats
@@ -24,7 +24,7 @@ def from_label_array(array: NDArray[Any], affine: Floats, source: str, threshold
         raise InputError(f"{source} has no voxels (its shape is {array.shape}): give the whole image.")
     grid = checked_grid(array.shape, affine, source)
     ordered, ordered_affine = in_memory_order(array, affine)
-    image = Image(source, Grid(ordered.shape, ordered_affine), lambda: _blocks(ordered))
+    image = Image(source, Grid(ordered.shape, ordered_affine), lambda: blocks_of(ordered))
     return replace(image.segmentation(threshold), grid=grid)
 
 

@@ -1,7 +1,8 @@
 """Paths as segmentations: chooses the reader, and gives the result its identity and its image's grid."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -13,6 +14,7 @@ from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.formats import FORMATS, IMAGE_FORMATS, split_extension
 from segment_comparison.inputs.formats.folder import read_folder, structure_files
+from segment_comparison.inputs.image import Image
 
 PathLike = str | os.PathLike[str]
 PixelSize = float | Sequence[float] | None
@@ -20,25 +22,30 @@ PixelSize = float | Sequence[float] | None
 _WITH_DATA_FILES = {"nrrd": "nrrd", "metaimage": "metaimage", "seg_vtm": "seg_vtm", "dicom": "dicom.objects"}
 
 
-def read_path(given: PathLike, threshold: float | None, pixel_size: PixelSize, image: PathLike | None) -> Segmentation:
+@contextmanager
+def _naming_unreadable_files() -> Iterator[None]:
     try:
-        path = _existing(given)
-        image_path = None if image is None else _existing(image)
-        read_file = partial(_read_file, threshold=threshold, pixel_size=pixel_size, image=image_path)
-        if not path.is_dir():
-            segmentation = read_file(path)
-        elif (single := _dicom_object_in(path)) is not None:
-            segmentation = read_file(single)
-        elif files := structure_files(path):
-            segmentation = read_folder(path, files, read_file)
-        else:
-            raise InputError(f"{path} holds no segmentation files: name a file, or a folder with one file per organ.")
-        if segmentation.grid is None and image_path is not None:
-            segmentation = replace(segmentation, grid=_image_grid(image_path))
+        yield
     except OSError as error:
-        raise InputError(
-            f"{error.filename or given} cannot be read ({error.strerror or error}): check the path and its permissions."
-        ) from None
+        name, cause = error.filename or "A file", error.strerror or error
+        raise InputError(f"{name} cannot be read ({cause}): check the path and its permissions.") from None
+
+
+@_naming_unreadable_files()
+def read_path(given: PathLike, threshold: float | None, pixel_size: PixelSize, image: PathLike | None) -> Segmentation:
+    path = _existing(given)
+    image_path = None if image is None else _existing(image)
+    read_file = partial(_read_file, threshold=threshold, pixel_size=pixel_size, image=image_path)
+    if not path.is_dir():
+        segmentation = read_file(path)
+    elif (single := _dicom_object_in(path)) is not None:
+        segmentation = read_file(single)
+    elif files := structure_files(path):
+        segmentation = read_folder(path, files, read_file)
+    else:
+        raise InputError(f"{path} holds no segmentation files: name a file, or a folder with one file per organ.")
+    if segmentation.grid is None and image_path is not None:
+        segmentation = replace(segmentation, grid=image_grid(image_path))
     return replace(segmentation, identity=str(path.resolve()))
 
 
@@ -70,22 +77,29 @@ def _existing(given: PathLike) -> Path:
 
 
 def _read_file(path: Path, threshold: float | None, pixel_size: PixelSize, image: Path | None) -> Segmentation:
-    segmentation: Segmentation
     match _format_of(path):
         case "nrrd":
-            segmentation = _module("seg_nrrd").read_nrrd(path, threshold)
+            from segment_comparison.inputs.formats.seg_nrrd import read_nrrd
+
+            return read_nrrd(path, threshold)
         case "seg_vtm":
-            segmentation = _module("seg_vtm").read_vtm(path)
+            from segment_comparison.inputs.formats.seg_vtm import read_vtm
+
+            return read_vtm(path)
         case "mesh":
-            segmentation = _module("mesh").read_mesh(path)
+            from segment_comparison.inputs.formats.mesh import read_mesh
+
+            return read_mesh(path)
         case "picture":
-            segmentation = _module("picture").open_picture(path, pixel_size).segmentation(threshold)
+            from segment_comparison.inputs.formats.picture import open_picture
+
+            return open_picture(path, pixel_size).segmentation(threshold)
         case "dicom":
-            other_grid = _image_grid(image) if image and not _is_series(image) else None
-            segmentation = _module("dicom.objects").read_dicom(path, threshold, other_grid or image)
+            from segment_comparison.inputs.formats.dicom.objects import read_dicom
+
+            return read_dicom(path, threshold, image if image is None or _is_series(image) else image_grid(image))
         case image_format:
-            segmentation = _module(image_format).open_image(path).segmentation(threshold)
-    return segmentation
+            return _open_image(path, image_format).segmentation(threshold)
 
 
 def _format_of(path: Path) -> str:
@@ -93,10 +107,10 @@ def _format_of(path: Path) -> str:
         return FORMATS[parts[1]]
     if _is_dicom(path):
         return "dicom"
-    with path.open("rb") as file:
-        is_pointer = file.read(64).startswith(b"version https://git-lfs")
-    cause = "is a Git LFS pointer" if is_pointer else "is not in a known segmentation format"
-    raise InputError(f"{path} {cause}: give one of {', '.join(FORMATS)}, or a folder with one file per organ.")
+    raise InputError(
+        f"{path} is not in a known segmentation format: give NIfTI, NRRD, MHA, GIPL, MGZ, .seg.vtm, DICOM SEG or "
+        "RTSTRUCT, a mesh, PNG or TIFF."
+    )
 
 
 def _is_dicom(path: Path) -> bool:
@@ -115,20 +129,29 @@ def _dicom_object_in(folder: Path) -> Path | None:
     if any((parts := split_extension(path.name)) and parts[1] != ".dcm" for path in files):
         return None
     dicom = [path for path in files if _is_dicom(path)]
-    single: Path | None = _module("dicom.objects").single_object(folder, dicom) if dicom else None
-    return single
+    if not dicom:
+        return None
+    from segment_comparison.inputs.formats.dicom.objects import single_object
+
+    return single_object(folder, dicom)
 
 
-def _image_grid(image: Path) -> Grid:
-    """From the header alone, so a grey-value image will do."""
-    grid: Grid
+@_naming_unreadable_files()
+def image_grid(given: PathLike) -> Grid:
+    """The grid of a volume file or a DICOM series. Only headers are read, so a grey-value image will do."""
+    image = _existing(given)
     if _is_series(image):
-        grid = _module("dicom.series").named_series(image).grid
-    elif (image_format := _format_of(image)) in IMAGE_FORMATS.values():
-        grid = _module(image_format).open_image(image).grid
-    else:
+        from segment_comparison.inputs.formats.dicom.series import named_series
+
+        return named_series(image).grid
+    if (image_format := _format_of(image)) not in IMAGE_FORMATS.values():
         raise InputError(f"{image} has no voxel grid to give to --image: name a DICOM series or a volume file.")
-    return grid
+    return _open_image(image, image_format).grid
+
+
+def _open_image(path: Path, image_format: str) -> Image:
+    opener: Callable[[Path], Image] = _module(image_format).open_image
+    return opener(path)
 
 
 def _module(name: str) -> ModuleType:

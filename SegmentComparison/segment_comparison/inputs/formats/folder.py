@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.alignment import same_space
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.lattice import index_map
 from segment_comparison.geometry.runs import Runs
@@ -51,7 +52,7 @@ def read_folder(folder: Path, files: dict[str, Path], read_file: Callable[[Path]
         folder.resolve().name,
         tuple(_named(part, name) for name, part in zip(files, parts, strict=True)),
         # Files that were cropped to their structures tell nothing of the whole image.
-        grids[0] if grids and all(_same_grid(grids[0], grid) for grid in grids) else None,
+        grids[0] if grids and all(same_space(grids[0], grid) for grid in grids) else None,
         parts[0].calibrated,
         frames.pop() if frames else None,
         notes=_shared_notes(parts, folder.resolve().name),
@@ -64,21 +65,13 @@ def _check_part(folder: Path, first: Segmentation, part: Segmentation) -> None:
             f"{folder / part.source} holds {len(part.segments)} segments, but each file in a folder of structures "
             f"must hold one: {_USE_BATCH}."
         )
-    if part.calibrated != first.calibrated or (first.grid and part.grid and _index_map(first.grid, part.grid) is None):
+    if part.calibrated != first.calibrated or (first.grid and part.grid and not _share_lattice(first.grid, part.grid)):
         raise InputError(f"{first.source} and {part.source} in {folder} lie on different grids: {_USE_BATCH}.")
 
 
-def _index_map(first: Grid, second: Grid) -> np.ndarray | None:
+def _share_lattice(first: Grid, second: Grid) -> bool:
     last = np.array(second.shape) - 1
-    return index_map(second.affine, first.affine, last * 0, last)
-
-
-def _same_grid(first: Grid, second: Grid) -> bool:
-    matrix = _index_map(first, second)
-    if matrix is None:
-        return False
-    ends = np.stack([matrix[:, 3], matrix @ [*(np.array(second.shape) - 1), 1]])
-    return not ends.min(axis=0).any() and tuple(ends.max(axis=0) + 1) == first.shape
+    return index_map(second.affine, first.affine, last * 0, last) is not None
 
 
 def _named(part: Segmentation, name: str) -> Segment:

@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.encoding import _blocks
+from segment_comparison.geometry.encoding import blocks_of
 from segment_comparison.geometry.types import Index
 from segment_comparison.inputs.formats.streams import damaged
 
@@ -25,7 +25,8 @@ def itk_header(path: Path, image_io: str, copy: Path | None = None) -> Any:
 
 
 def itk_dtype(header: Any) -> np.dtype[Any]:
-    return np.dtype(sitk.GetArrayViewFromImage(sitk.Image(1, 1, header.GetPixelID())).dtype)
+    dtype: np.dtype[Any] = sitk.GetArrayFromImage(sitk.Image(1, 1, header.GetPixelID())).dtype
+    return dtype
 
 
 def itk_blocks(path: Path, image_io: str, shape: Index, components_first: bool = False) -> Iterator[NDArray[Any]]:
@@ -36,7 +37,7 @@ def itk_blocks(path: Path, image_io: str, shape: Index, components_first: bool =
         array = np.moveaxis(array, -1, 0)
     if array.size != np.prod(shape):
         raise damaged(path, "its header contradicts itself")
-    return _blocks(array.reshape(shape))
+    return blocks_of(array.reshape(shape))
 
 
 @contextmanager

@@ -5,11 +5,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import LPS_TO_RAS
 from segment_comparison.geometry.segmentation import Segment, Segmentation
+from segment_comparison.inputs.formats.ply import is_whole_ply
 from segment_comparison.inputs.formats.streams import damaged
 from segment_comparison.inputs.formats.vtk_reading import field_texts, run_reader
 from segment_comparison.inputs.polydata import mesh_from_polydata
@@ -52,10 +51,12 @@ def _check_header(path: Path, extension: str, head: bytes) -> None:
                 is_whole = b"endsolid" in file.read().lower()
         else:
             is_whole = size >= 84 + 50 * int.from_bytes(head[80:84], "little")
+    elif extension == ".ply":
+        is_whole = is_whole_ply(path.read_bytes())
     else:
-        counts = re.findall(rb'(?:element \w+ |POINTS |NumberOf(?:Points|Polys)=")(\d{1,30})', head)
+        counts = re.findall(rb'(?:POINTS |NumberOf(?:Points|Polys)=")(\d{1,30})', head)
         most_items_per_byte = 1000 if extension == ".vtp" else 1  # only VTP is compressed
-        is_whole = np.all([int(count) <= size * most_items_per_byte for count in counts])
+        is_whole = all(int(count) <= size * most_items_per_byte for count in counts)
     if not is_whole:
         raise damaged(path, "it ends too early")
 

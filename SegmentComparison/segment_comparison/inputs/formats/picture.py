@@ -10,9 +10,10 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import _blocks
+from segment_comparison.geometry.encoding import blocks_of
 from segment_comparison.geometry.grid import LPS_TO_RAS
 from segment_comparison.inputs.arrays import checked_lengths
+from segment_comparison.inputs.formats.quiet import without_warnings
 from segment_comparison.inputs.formats.streams import damaged
 from segment_comparison.inputs.image import Image, grid_from_header
 
@@ -22,12 +23,13 @@ def open_picture(path: Path, pixel_size: float | Sequence[float] | None) -> Imag
     width_mm, height_mm = checked_lengths(1 if pixel_size is None else pixel_size, 2, "pixel size")
     pixels = _read_pixels(path)
     grid = grid_from_header(pixels.shape[::-1], LPS_TO_RAS @ np.diag([width_mm, height_mm, 1, 1]), path)
-    return Image(path, grid, lambda: _blocks(pixels[None]), calibrated=pixel_size is not None)
+    return Image(path, grid, lambda: blocks_of(pixels[None]), calibrated=pixel_size is not None)
 
 
 def _read_pixels(path: Path) -> NDArray[Any]:
     try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with path.open("rb") as file, without_warnings():
+            warnings.filterwarnings("error", "Corrupt EXIF data|Truncated File Read")  # a TIFF's directory is cut
             PIL.Image.open(file, formats=("PNG", "TIFF")).verify()
             picture = PIL.Image.open(file, formats=("PNG", "TIFF"))
             _check_kind(picture, path)
@@ -39,6 +41,8 @@ def _read_pixels(path: Path) -> NDArray[Any]:
         raise InputError(f"{path} is past the limit of {limit:,} pixels for a picture: crop it.") from None
     except PIL.UnidentifiedImageError:
         raise damaged(path, "it is not a PNG or TIFF picture of a known kind") from None
+    except UserWarning:
+        raise damaged(path, "it ends too early") from None
     except (OSError, SyntaxError, ValueError, TypeError, EOFError) as error:
         raise damaged(path, error) from None
 
@@ -53,7 +57,7 @@ def _check_kind(picture: Any, path: Path) -> None:
 def _labels(picture: Any) -> NDArray[Any]:
     """Grey levels and palette indices are labels. So are colours, as 0xRRGGBB, with black as the background."""
     if picture.mode == "1":
-        return np.asarray(picture.convert("L")) != 0
+        return np.asarray(picture.convert("L"), bool)
     if len(picture.getbands()) == 1 and not _has_shuffled_palette(picture):
         return np.asarray(picture)
     red, green, blue, alpha = np.moveaxis(np.asarray(picture.convert("RGBA")), -1, 0)

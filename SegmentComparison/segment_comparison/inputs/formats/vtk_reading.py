@@ -20,8 +20,9 @@ def run_reader(reader: Any, path: Path) -> Any:
     reader.SetFileName(str(path))
     with _captured_messages() as messages:
         reader.Update()
-    output, text = reader.GetOutputDataObject(0), messages.GetOutput()
-    if output is None or "ERROR" in text or "Error" in text or "premature" in text.lower():
+        output = reader.GetOutputDataObject(0)
+    text = messages.GetOutput()
+    if output is None or "ERROR" in text or "Error" in text:
         raise damaged(path, "VTK cannot read it")
     if output.IsA("vtkPolyData") and output.GetNumberOfCells():
         _check_cells(output, path)

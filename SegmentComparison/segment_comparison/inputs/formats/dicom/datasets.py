@@ -1,7 +1,6 @@
 """Reading DICOM files with pydicom, and the attributes that several kinds of object share."""
 
 import struct
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.filereader import read_partial
 
 from segment_comparison.errors import InputError
+from segment_comparison.inputs.formats.quiet import without_warnings
 from segment_comparison.inputs.formats.streams import damaged
 from segment_comparison.inputs.terminology import Code
 
@@ -45,7 +45,7 @@ class Summary:
 @contextmanager
 def parsing(path: Path) -> Iterator[None]:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             yield
     except (InputError, PermissionError):
         raise

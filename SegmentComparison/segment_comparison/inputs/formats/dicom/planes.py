@@ -52,6 +52,12 @@ def stack(
     )
 
 
+def slice_step_mm(grid: Grid, normal: Floats) -> float | None:
+    """The distance between the grid's slices across `normal` (a unit vector in RAS), if it has such slices."""
+    steps = np.sort(np.abs(normal @ grid.affine[:3, :3]))
+    return float(steps[2]) if steps[1] < 0.01 * steps[2] else None
+
+
 def _likely_steps(gaps: Floats, stated: float, thickness: float) -> list[float]:
     if not len(gaps):
         return [stated or thickness or 1.0]

@@ -10,6 +10,7 @@ from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, apply
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.types import Floats
 from segment_comparison.inputs.formats.dicom.datasets import code_of, first_item, numbers
+from segment_comparison.inputs.formats.dicom.planes import slice_step_mm
 from segment_comparison.inputs.formats.streams import damaged
 from segment_comparison.inputs.polydata import contours_from_outlines
 from segment_comparison.inputs.terminology import structure_code
@@ -33,7 +34,7 @@ def read_rtstruct(dataset: Any, path: Path, grid: Grid | None) -> Segmentation:
         if item.get("ReferencedROINumber") is not None
     }
     outlines = {number: _outlines(drawing, path) for number, drawing in drawings.items()}
-    step_mm = _slice_step_mm([own for own in outlines.values() if own], grid)
+    step_mm = _step_mm([own for own in outlines.values() if own], grid)
     segments = []
     for roi in structures:
         number = int(roi.ROINumber)
@@ -65,15 +66,13 @@ def _outlines(drawing: Any, path: Path) -> list[Floats]:
     return outlines
 
 
-def _slice_step_mm(structures: list[list[Floats]], grid: Grid | None) -> float | None:
+def _step_mm(structures: list[list[Floats]], grid: Grid | None) -> float | None:
     """The image's step, or else the usual one among all structures: a small one may lie on a single slice."""
     everything = contours_from_outlines([outline for own in structures for outline in own])
     if not everything:
         return None
-    if grid is not None:
-        steps = np.sort(np.abs(everything.normal @ grid.affine[:3, :3]))
-        if steps[1] < 0.01 * steps[2]:  # drawn on this grid's slices
-            return float(steps[2])
+    if grid is not None and (step_mm := slice_step_mm(grid, everything.normal)):
+        return step_mm
     heights = (np.sort([outline.mean(axis=0) @ everything.normal for outline in own]) for own in structures)
     gaps = np.concatenate([np.diff(own) for own in heights])
     gaps = np.sort(gaps[gaps > _SAME_PLANE_MM])

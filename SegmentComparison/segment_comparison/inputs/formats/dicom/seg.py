@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import _blocks
-from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, Grid, check_size
+from segment_comparison.geometry.encoding import blocks_of
+from segment_comparison.geometry.grid import LPS_TO_RAS, MAX_AXIS_VOXELS, Grid, apply, check_size
 from segment_comparison.geometry.runs import STEPS, Runs, to_indices, union
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.types import Index, Ints
 from segment_comparison.inputs.formats.dicom.datasets import code_of, first_item, numbers
-from segment_comparison.inputs.formats.dicom.planes import stack
+from segment_comparison.inputs.formats.dicom.planes import slice_step_mm, stack
 from segment_comparison.inputs.formats.streams import damaged
 from segment_comparison.inputs.terminology import structure_code
 from segment_comparison.inputs.values import UNSCALED, check_segment_count, encode_labels, threshold_note
@@ -24,7 +24,7 @@ from segment_comparison.inputs.values import UNSCALED, check_segment_count, enco
 _BACKGROUND = ("DCM", "125040")
 
 
-def read_seg(dataset: Any, path: Path, threshold: float | None, image: Grid | None) -> Segmentation:
+def read_seg(dataset: Any, path: Path, image: Grid | None, threshold: float | None) -> Segmentation:
     check_segment_count(len(dataset.SegmentSequence), str(path))
     shape = (int(dataset.get("NumberOfFrames") or 1), int(dataset.Rows), int(dataset.Columns))
     check_size((1, *shape[1:]), str(path))
@@ -79,8 +79,7 @@ def _stacked_frames(dataset: Any, path: Path, shape: Index, image: Grid | None) 
         raise InputError(f"{path} has frames without one orientation and pixel spacing: export it on a regular grid.")
     step_mm = float(measures[0].get("SpacingBetweenSlices") or 0)
     if not step_mm and image is not None:
-        step_mm = float(np.abs(np.cross(*image.affine[:3, 1:3].T) @ image.affine[:3, 0]))
-        step_mm /= float(np.linalg.norm(np.cross(*image.affine[:3, 1:3].T)))
+        step_mm = slice_step_mm(image, apply(LPS_TO_RAS, np.cross(layouts[0][:3], layouts[0][3:6]))) or 0
     thickness_mm = float(measures[0].get("SliceThickness") or 0)
     return stack(np.array(positions), layouts[0][:6], layouts[0][6:], shape[1:], path, step_mm, thickness_mm)
 
@@ -93,7 +92,7 @@ def _frames(dataset: Any, path: Path, shape: Index) -> Iterator[NDArray[Any]]:
             pixels = dataset.pixel_array
         except (RuntimeError, NotImplementedError):
             raise InputError(f"{path} cannot be decoded from {syntax.name}: export it uncompressed.") from None
-        yield from _blocks(pixels.reshape(shape))
+        yield from blocks_of(pixels.reshape(shape))
         return
     # Unpacked all at once, a whole-body segmentation would take gigabytes. Frames need not begin on a byte.
     packed, bits = np.frombuffer(dataset.PixelData, np.uint8), shape[1] * shape[2]
@@ -138,7 +137,7 @@ def _on_slices(in_frames: Runs, slice_of_frame: Ints) -> Runs:
 def _keeps_empty_frames(in_frames: Runs, slices: Ints, extent: Grid, segment_count: int, kind: str) -> bool:
     """Most writers leave out empty frames. Only one that visibly does not has stored the whole image."""
     has_all = len(slices) == extent.shape[0] * (1 if kind == "LABELMAP" else segment_count)
-    return has_all and np.count_nonzero(np.bincount(to_indices(in_frames.starts)[0])) < len(slices)
+    return has_all and int(np.count_nonzero(np.bincount(to_indices(in_frames.starts)[0]))) < len(slices)
 
 
 def _segment(item: Any, mask: Mask) -> Segment:

@@ -1,0 +1,134 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
+from vtkmodules.vtkFiltersCore import vtkStripper, vtkTriangleFilter
+from vtkmodules.vtkFiltersSources import vtkCubeSource, vtkSphereSource
+from vtkmodules.vtkIOGeometry import vtkOBJWriter, vtkSTLWriter
+from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
+from vtkmodules.vtkIOPLY import vtkPLYWriter
+from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
+
+from segment_comparison.inputs.files import files_of
+from segment_comparison.inputs.formats.ply import is_whole_ply
+from segment_comparison.inputs.polydata import contours_from_polydata, mesh_from_polydata
+from support.reading import itk_image, read, refusal, two_labels
+
+WRITERS = {
+    "binary.stl": lambda: vtkSTLWriter(file_type=2),
+    "text.STL": vtkSTLWriter,
+    "binary.ply": vtkPLYWriter,
+    "text.ply": lambda: vtkPLYWriter(file_type=1),
+    "binary.vtk": lambda: vtkPolyDataWriter(file_type=2),
+    "text.vtk": vtkPolyDataWriter,
+    "é a.vtp": vtkXMLPolyDataWriter,
+    "a.obj": vtkOBJWriter,
+}
+
+
+def output(algorithm, polydata=None):
+    if polydata is not None:
+        algorithm.SetInputData(polydata)
+    algorithm.Update()
+    return algorithm.GetOutput()
+
+
+def box():
+    source = vtkCubeSource()
+    source.SetBounds(1, 3, 10, 13, 20, 24)
+    return output(source)
+
+
+def written(folder, name, polydata):
+    writer = WRITERS[name]()
+    writer.SetFileName(str(folder / name))
+    writer.SetInputData(polydata)
+    writer.Write()
+    return folder / name
+
+
+def assert_box(mesh, low, high):
+    assert (len(mesh.triangles), mesh.is_closed) == (12, True)
+    assert (mesh.vertices_mm.min(axis=0).tolist(), mesh.vertices_mm.max(axis=0).tolist()) == (low, high)
+
+
+def test_quads_and_strips_become_triangles():
+    for polydata in (box(), output(vtkStripper(), output(vtkTriangleFilter(), box()))):
+        assert_box(mesh_from_polydata(polydata), [1, 10, 20], [3, 13, 24])
+    assert not mesh_from_polydata(None)
+    assert [len(polygon) for polygon in contours_from_polydata(box()).polygons_mm] == [4] * 6
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_a_mesh_that_names_no_space_is_in_lps(tmp_path, name):
+    segmentation = read(written(tmp_path, name, box()))
+    assert_box(segmentation.segments[0].shape, [-3, -13, 20], [-1, -10, 24])
+    assert segmentation.grid is None
+
+
+@pytest.mark.parametrize("extension", ["stl", "ply", "obj", "vtk", "vtp"])
+@pytest.mark.parametrize("space", ["RAS", "LPS"])
+def test_a_model_saved_by_slicer_comes_back_in_place(tmp_path, extension, space):
+    scene = pytest.importorskip("slicer").vtkMRMLScene()
+    model, storage = scene.AddNewNodeByClass("vtkMRMLModelNode"), scene.AddNewNodeByClass("vtkMRMLModelStorageNode")
+    model.SetAndObservePolyData(box())
+    storage.SetCoordinateSystem(getattr(storage, f"CoordinateSystem{space}"))
+    storage.SetFileName(str(tmp_path / f"a.{extension}"))
+    assert storage.WriteData(model)
+    assert_box(read(tmp_path / f"a.{extension}").segments[0].shape, [1, 10, 20], [3, 13, 24])
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "a.obj"])
+def test_a_cut_mesh_is_refused_quietly(tmp_path, name, capfd):
+    sphere = output(vtkSphereSource(generate_normals=False))
+    path = written(tmp_path, name, sphere)
+    whole = path.read_bytes()
+    for length in range(1, len(whole) - 60, len(whole) // 25):
+        path.write_bytes(whole[:length])
+        assert "truncated" in refusal(path)
+    assert capfd.readouterr() == ("", "")
+
+
+@given(st.lists(st.integers(3, 6), min_size=1, max_size=5), st.sampled_from(["<", ">"]), st.data())
+def test_a_binary_ply_is_whole_only_with_its_last_byte(corners, order, data):
+    header = (
+        f"ply\nformat binary_{'big' if order == '>' else 'little'}_endian 1.0\nelement vertex 2\nproperty float x\n"
+        f"element face {len(corners)}\nproperty list short int vertex_indices\nend_header\n"
+    )
+    faces = b"".join(np.array(count, f"{order}i2").tobytes() + bytes(4 * count) for count in corners)
+    content = header.encode() + bytes(8) + faces
+    assert is_whole_ply(content)
+    assert not is_whole_ply(content[: data.draw(st.integers(0, len(content) - 1))])
+
+
+def test_a_face_that_names_no_point_is_refused(tmp_path):
+    (tmp_path / "a.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 9\n")
+    assert "damaged" in refusal(tmp_path / "a.obj")
+
+
+def test_a_mesh_takes_the_grid_of_a_grey_image(tmp_path):
+    sitk.WriteImage(itk_image(np.random.default_rng(0).random((6, 9, 11))), tmp_path / "ct.nrrd")
+    grid = read(written(tmp_path, "a.obj", box()), image=tmp_path / "ct.nrrd").grid
+    np.testing.assert_allclose(grid.affine, read(itk_image(two_labels())).grid.affine)
+
+
+def test_closed_surfaces_saved_by_slicer(tmp_path):
+    slicer = pytest.importorskip("slicer")
+    scene = slicer.vtkMRMLScene()
+    node, storage = (scene.AddNewNodeByClass(f"vtkMRMLSegmentation{kind}Node") for kind in ("", "Storage"))
+    node.SetSourceRepresentationToClosedSurface()
+    node.AddSegmentFromClosedSurfaceRepresentation(box(), "Rein é", (1, 0.5, 0), "id")
+    node.GetSegmentation().SetConversionParameter(
+        "Reference image geometry", "1;0;0;0;0;1;0;0;0;0;2;0;0;0;0;1;-5;9;0;19;0;29;"
+    )
+    path = tmp_path / "a.seg.vtm"
+    storage.SetFileName(str(path))
+    assert storage.WriteData(node)
+    segmentation = read(path)
+    (kidney,) = segmentation.segments
+    assert_box(kidney.shape, [1, 10, 20], [3, 13, 24])
+    assert (kidney.name, kidney.id, kidney.color) == ("Rein é", "id", (1, 0.5, 0))
+    assert (segmentation.grid.shape, segmentation.grid.affine[0, 3]) == ((30, 20, 15), -5)
+    files_of(path)[1].unlink()
+    assert "lacks its piece" in refusal(path)

@@ -1,0 +1,105 @@
+"""Small DICOM objects on a CT whose slice k lies at z = 30 + 2.5 k, with pixels 0.5 wide and 0.75 high."""
+
+import numpy as np
+import pydicom
+import pytest
+from pydicom.dataset import FileMetaDataset
+from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+
+
+def item(**attributes):
+    dataset = pydicom.Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+def dicom_object(sop_class, **attributes):
+    dataset = item(SOPClassUID=sop_class, SOPInstanceUID=generate_uid(), **attributes)
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
+    return dataset
+
+
+def save(dataset, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if pydicom.__version__ < "3":
+        dataset.is_little_endian, dataset.is_implicit_VR = True, False
+        dataset.save_as(path, write_like_original=False)
+    else:
+        dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def ct_series(shape=(6, 9, 11), tilt_mm=0.0):
+    blank = ("PatientName", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "AccessionNumber")
+    shared = {f"{name}UID": generate_uid() for name in ("StudyInstance", "SeriesInstance", "FrameOfReference")}
+    return [
+        dicom_object(
+            CTImageStorage,
+            **shared,
+            **dict.fromkeys(blank, ""),
+            PatientID="generated",
+            Modality="CT",
+            Rows=shape[1],
+            Columns=shape[2],
+            PixelSpacing=[0.75, 0.5],
+            SliceThickness=2.5,
+            ImageOrientationPatient=[1, 0, 0, 0, 1, 0],
+            ImagePositionPatient=[10, -20 + tilt_mm * k, 30 + 2.5 * k],
+        )
+        for k in range(shape[0])
+    ]
+
+
+def save_series(series, folder):
+    for number, image in enumerate(series):
+        save(image, folder / f"IM{number * 7 % 11}.{number}")
+    return folder
+
+
+def seg(series, array, kind="BINARY", names=("Liver", "Lesion"), **options):
+    """Written by highdicom."""
+    highdicom = pytest.importorskip("highdicom")
+    from pydicom.sr.codedict import codes
+
+    descriptions = [
+        highdicom.seg.SegmentDescription(number, name, codes.SCT.AnatomicalStructure, code, "MANUAL")
+        for number, (name, code) in enumerate(zip(names, (codes.SCT.Liver, codes.SCT.Tissue), strict=False), 1)
+    ]
+    return highdicom.seg.Segmentation(
+        series, array, kind, descriptions, generate_uid(), 2, generate_uid(), 1, "none", "none", "1", "1", **options
+    )
+
+
+def square(low, high, z):
+    return np.array([(low, low, z), (high, low, z), (high, high, z), (low, high, z)], float)
+
+
+def rtstruct(series, structures):
+    """`structures` maps a name to outlines in LPS. An outline of one point is a marker."""
+    first = series[0]
+    referenced = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=first.SeriesInstanceUID)])
+    return dicom_object(
+        RTStructureSetStorage,
+        Modality="RTSTRUCT",
+        StudyInstanceUID=first.StudyInstanceUID,
+        ReferencedFrameOfReferenceSequence=[item(RTReferencedStudySequence=[referenced])],
+        StructureSetROISequence=[
+            item(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=first.FrameOfReferenceUID)
+            for number, name in enumerate(structures, 1)
+        ],
+        ROIContourSequence=[
+            item(
+                ReferencedROINumber=number, ROIDisplayColor=[255, 0, 51], ContourSequence=list(map(_contour, outlines))
+            )
+            for number, outlines in enumerate(structures.values(), 1)
+        ][::-1],
+    )
+
+
+def _contour(points):
+    return item(
+        ContourGeometricType="POINT" if len(points) == 1 else "CLOSED_PLANAR",
+        NumberOfContourPoints=len(points),
+        ContourData=np.ravel(points).tolist(),
+    )
