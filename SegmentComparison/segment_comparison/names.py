@@ -5,12 +5,20 @@ import unicodedata
 from collections.abc import Iterable
 
 _IGNORED = re.compile(r"[\s_\-\u2010-\u2015\u200b\ufeff]+")
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_SIDES = {"l": "left", "lt": "left", "r": "right", "rt": "right"}
 _MOST_LISTED = 40
 
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case, spaces, `_` and `-`."""
     return _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def name_words(name: str) -> list[str]:
+    """Sorted and in lower case, with L and R written out: `Kidney_L` and `LeftKidney` have the same words."""
+    words = (word.casefold() for word in _WORD_BREAK.split(name) if word)
+    return sorted(_SIDES.get(word, word) for word in words)
 
 
 def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:

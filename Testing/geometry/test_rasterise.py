@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,20 +10,12 @@ from segment_comparison.geometry.grid import apply, spacing_mm, voxel_volume_mm3
 from segment_comparison.geometry.rasterise import lattice_for, rasterise
 from segment_comparison.geometry.runs import to_indices
 from segment_comparison.geometry.shapes import Contours, Mesh
+from support.generated import box_mesh, hull_mesh
 
 SEEDS = st.integers(0, 10**6)
 LOW, HIGH = np.full(3, -16), np.full(3, 16)
 INDICES = np.argwhere(np.ones(HIGH - LOW + 1)) + LOW
 AXIAL = np.eye(4)[:, [2, 1, 0, 3]]
-
-
-def hull(points):
-    points = np.array(points, float)
-    return Mesh(points, ConvexHull(points).simplices.astype(np.int64))
-
-
-def cube(low, high):
-    return hull(list(itertools.product((low, high), repeat=3)))
 
 
 def together(first, second):
@@ -57,7 +47,7 @@ def assert_voxels_are(runs, affine, is_inside):
 @pytest.mark.parametrize("low", [0.0, 0.5, -5.0, 100.3])
 @pytest.mark.parametrize("affine", [np.eye(4), AXIAL, np.diag([-1.0, -1.0, 1.0, 1.0])])
 def test_a_cube_keeps_its_volume_when_rows_run_along_its_faces_and_edges(low, affine):
-    rounded = cube(low, low + 10)
+    rounded = box_mesh(low, low + 10)
     assert (
         rasterise(Mesh(rounded.vertices_mm.astype(np.float32).astype(float), rounded.triangles), affine).count == 1000
     )
@@ -65,19 +55,19 @@ def test_a_cube_keeps_its_volume_when_rows_run_along_its_faces_and_edges(low, af
 
 def test_a_tie_falls_on_the_same_side_however_the_lattice_is_stored():
     flipped = np.diag([-1.0, 1.0, -1.0, 1.0])[:, [1, 2, 0, 3]]
-    centres = [apply(each, to_indices(rasterise(cube(0, 3), each).keys()).T) for each in (np.eye(4), flipped)]
+    centres = [apply(each, to_indices(rasterise(box_mesh(0, 3), each).keys()).T) for each in (np.eye(4), flipped)]
     assert sorted(centres[0].tolist()) == sorted(centres[1].tolist())
 
 
 def test_a_cavity_is_outside_and_touching_parts_are_both_inside():
-    assert rasterise(together(cube(0, 10), cube(2, 6)), np.eye(4)).count == 1000 - 64
-    beside = Mesh(cube(0, 4).vertices_mm + np.array([4, 0, 0]), cube(0, 4).triangles)
-    assert rasterise(together(cube(0, 4), beside), np.eye(4)).count == 128
+    assert rasterise(together(box_mesh(0, 10), box_mesh(2, 6)), np.eye(4)).count == 1000 - 64
+    beside = Mesh(box_mesh(0, 4).vertices_mm + np.array([4, 0, 0]), box_mesh(0, 4).triangles)
+    assert rasterise(together(box_mesh(0, 4), beside), np.eye(4)).count == 128
 
 
 def test_an_open_mesh_is_refused():
     with pytest.raises(InputError, match="open mesh has no inside"):
-        rasterise(Mesh(cube(0, 4).vertices_mm, cube(0, 4).triangles[1:]), np.eye(4))
+        rasterise(Mesh(box_mesh(0, 4).vertices_mm, box_mesh(0, 4).triangles[1:]), np.eye(4))
 
 
 @given(SEEDS, st.booleans(), st.booleans())
@@ -86,7 +76,7 @@ def test_meshes_agree_with_a_test_of_every_centre(seed, is_oblique, is_on_the_la
     affine, points = random_lattice(random, is_oblique), random.uniform(-6, 6, (12, 3))
     if is_on_the_lattice:
         points = apply(affine, np.rint(points))
-    mesh, faces = hull(points), ConvexHull(points).equations
+    mesh, faces = hull_mesh(points), ConvexHull(points).equations
     unwelded = Mesh(mesh.vertices_mm[mesh.triangles.ravel()], np.arange(mesh.triangles.size).reshape(-1, 3))
     runs = rasterise(unwelded, affine)
     assert_voxels_are(runs, affine, lambda centres: (centres @ faces[:, :3].T + faces[:, 3] < 0).all(axis=1))
@@ -141,7 +131,7 @@ def test_contours_in_crossing_planes_are_refused():
 
 
 def test_a_lattice_for_meshes_resolves_the_smallest_and_ignores_their_order():
-    shapes = [cube(0, 10), cube(3, 40)]
+    shapes = [box_mesh(0, 10), box_mesh(3, 40)]
     affine = lattice_for(shapes)
     assert np.array_equal(affine, lattice_for(shapes[::-1]))
     assert rasterise(shapes[0], affine).count * voxel_volume_mm3(affine) == 1000

@@ -53,6 +53,7 @@ def test_meshes_move_and_contours_keep_their_volume():
 def test_the_full_grid_follows_a_large_shift():
     segmentation = Segmentation("node", (Segment(CUBE),), Grid((5, 6, 7), np.eye(4)))
     moved = warped_segmentation(segmentation, lambda points: points + 300, lambda points: points - 300)
+    assert "resampled" in moved.notes[0]
     assert moved.grid.shape == (5, 6, 7)
     assert moved.grid.affine[:3, 3].tolist() == [300] * 3
     assert moved.segments[0].shape.runs.bounds[0].tolist() == [300] * 3

@@ -12,7 +12,7 @@ import numpy as np
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import spacing_mm
-from segment_comparison.geometry.lattice import _nearest_voxel_map, reindexed
+from segment_comparison.geometry.lattice import nearest_voxel_map, reindexed
 from segment_comparison.geometry.prisms import contour_planes, prisms
 from segment_comparison.geometry.runs import Runs, ranges, to_keys
 from segment_comparison.geometry.shapes import Contours, Mesh
@@ -77,7 +77,7 @@ def _stack(contours: Contours, lone_step_mm: float) -> tuple[float, ...]:
 
 
 def _inside(mesh: Mesh, affine: Floats) -> Runs:
-    to_index = np.linalg.inv(_nearest_voxel_map(affine, np.eye(4)))
+    to_index = np.linalg.inv(nearest_voxel_map(affine, np.eye(4)))
     # Unlike a matrix product, this rounds all copies of a vertex alike, which keeps the mesh watertight.
     x, y, z = mesh.vertices_mm.T
     vertices = to_index[:3, :1] * x + to_index[:3, 1:2] * y + to_index[:3, 2:3] * z + to_index[:3, 3:]

@@ -7,7 +7,7 @@ import numpy as np
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid, apply, check_size, translated
-from segment_comparison.geometry.lattice import _nearest_voxel_map, centres_within, sampled
+from segment_comparison.geometry.lattice import centres_within, nearest_voxel_map, sampled
 from segment_comparison.geometry.rasterise import lattice_for, rasterise
 from segment_comparison.geometry.runs import Runs, to_indices
 from segment_comparison.geometry.segmentation import Segmentation
@@ -45,9 +45,13 @@ def warped_segmentation(segmentation: Segmentation, to_world: PointMap, from_wor
         segments = [
             replace(each, shape=warped(each.shape, to_world, from_world, lattice)) for each in segmentation.segments
         ]
-        return replace(segmentation, segments=tuple(segments), grid=grid and _warped_grid(grid, to_world))
+        new_grid = grid and _warped_grid(grid, to_world)
     except InputError as error:
         raise InputError(f"{segmentation.source}: {error}") from error
+    notes = segmentation.notes
+    if any(isinstance(each.shape, Mask) and each.shape for each in segments):
+        notes += (f"{segmentation.source} was resampled by nearest neighbour under its non-linear transform.",)
+    return replace(segmentation, segments=tuple(segments), grid=new_grid, notes=notes)
 
 
 def _warped_grid(grid: Grid, to_world: PointMap) -> Grid:
@@ -61,7 +65,7 @@ def _warped_grid(grid: Grid, to_world: PointMap) -> Grid:
 def _warped_voxels(mask: Mask, to_world: PointMap, from_world: PointMap) -> Runs:
     surface_mm = apply(mask.affine, to_indices(boundary(mask.runs, None).keys()).T)
     low, high = centres_within(_moved(surface_mm, to_world), mask.affine, margin=2)
-    centres, to_index = _nearest_voxel_map(mask.affine, np.eye(4)), np.linalg.inv(mask.affine)
+    centres, to_index = nearest_voxel_map(mask.affine, np.eye(4)), np.linalg.inv(mask.affine)
 
     def to_source(indices: Floats) -> Floats:
         # Where the transform has no inverse, there is no voxel.

@@ -24,7 +24,6 @@ __all__ = [
     "Match",
     "Run",
     "describe",
-    "find_segment",
     "hand_made",
     "mapping_csv",
     "match",
@@ -70,15 +69,6 @@ def pair_chosen(
         assert test_segment is not None
         chosen = _one_chosen(first, second, test_segment, 1, label_map)
     return [_pair(reference, test, chosen)]
-
-
-def find_segment(segmentation: Segmentation, wanted: Member) -> Segment:
-    """The one segment with this ID, name or label value."""
-    listing = describe(segmentation)
-    found = _choose(listing, wanted, None, True)
-    if found is None:
-        raise _unknown_segment(listing, wanted, None)
-    return segmentation.segments[found[1][0]]
 
 
 def structures_of(segmentation: Segmentation, run: Run) -> dict[str, Segment]:

@@ -92,7 +92,7 @@ def _split(text: str, separator: str, source: str, strict: bool) -> Iterator[tup
     try:
         for cells in reader:
             # A quote that is never closed would swallow all the rows below it.
-            if strict and cells and cells[-1].endswith("\n") and text.count('"') % 2:
+            if strict and cells and "\n" in cells[-1] and text.count('"') % 2:
                 raise csv.Error("a quotation mark is never closed")
             if any(stripped := [_cell_text(cell) for cell in cells]):
                 yield line, stripped

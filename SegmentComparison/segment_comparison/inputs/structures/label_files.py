@@ -32,7 +32,8 @@ _NUMBER = r"\s+[0-9]+(?:[.,][0-9]*)?"
 _LINE_FORMATS = (
     re.compile(rf'([0-9]+)(?:{_NUMBER}){{6}}\s+"(.*)"'),  # ITK-SNAP
     re.compile(rf"([0-9]+)\s+(\S.*?)(?:{_NUMBER}){{4}}(?:\s+#.*)?"),  # Slicer and FreeSurfer
-    re.compile(r'([0-9]+)\s*[\s,;:=]\s*"?([^\W\d_][^",;\t]*)"?'),  # a value and a name, without a header
+    # A value and a name without a header, but not a colour table's line that lacks some numbers.
+    re.compile(r'([0-9]+)\s*[\s,;:=]\s*"?((?!.*\s[0-9]+\s+[0-9]+)[^\W\d_][^",;\t]*)"?'),
 )
 _ITK_SNAP_DEFAULT_NAME = re.compile(r"Label [0-9]+")
 
@@ -122,8 +123,11 @@ def _from_table(table: Table) -> LabelMap:
         name, value = row.cells[name_column], row.cells[value_column]
         if name and not any(character.isalnum() for character in value):
             raise InputError(f"{table.source}, line {row.line}, has no label value for {name!r}: give one.")
-        if re.fullmatch(r"[0-9]*\.[0-9]*[1-9][0-9]*", value):
-            raise InputError(f"{table.source}, line {row.line}, has the label value {value}: give a whole number.")
+        if re.fullmatch(r"[0-9]*[.,][0-9]*[1-9][0-9]*", value):
+            raise InputError(
+                f"{table.source}, line {row.line}, has the label value {value}: give a whole number, "
+                "or a union such as 1 + 2."
+            )
         if name and name_key(name) != "(none)":
             definitions.append(Definition(name, members_of(value), _code(row)))
     return label_map_of(definitions)

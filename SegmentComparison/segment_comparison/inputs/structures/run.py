@@ -1,7 +1,6 @@
 """What a whole run shows about its structures. One comparison is a run with one input on each side."""
 
 import difflib
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from segment_comparison.inputs.structures.label_files import read_label_map
 from segment_comparison.inputs.structures.label_map import LabelMap, Member, members_of
 from segment_comparison.inputs.structures.listing import Listing, number_in
 from segment_comparison.inputs.structures.parts import Key, Part, parts_of
-from segment_comparison.names import listed, name_key
+from segment_comparison.names import listed, name_key, name_words
 
 _BINARY: tuple[Key, Key] = (("value", 1), ("value", 255))
 _MOST_NEAR_MATCH_TRIALS = 40_000
@@ -229,16 +228,11 @@ def _with_near_matches(
 
 def near_matches(name: str, candidates: Iterable[str]) -> tuple[str, ...]:
     """Up to three, best first: those with the same words, those that contain it or that it contains, and typos."""
-    key, words = name_key(name), _words(name)
+    key, words = name_key(name), name_words(name)
     by_key = {name_key(each): each for each in candidates}
-    same_words = [each for each in by_key.values() if _words(each) == words]
+    same_words = [each for each in by_key.values() if name_words(each) == words]
     nested = [
         each for other, each in by_key.items() if min(len(key), len(other)) > 2 and (key in other or other in key)
     ]
     alike = [by_key[other] for other in difflib.get_close_matches(key, by_key, cutoff=0.65)]
     return tuple(dict.fromkeys([*same_words, *sorted(nested, key=len), *alike]))[:3]
-
-
-def _words(name: str) -> list[str]:
-    sides = {"l": "left", "lt": "left", "r": "right", "rt": "right"}
-    return sorted(sides.get(word, word) for word in re.findall(r"[^\W_]+", name.casefold()))
