@@ -72,6 +72,6 @@ def checked_lengths(given: float | Sequence[float], count: int, option: str) -> 
         lengths = np.asarray(given, float)
     except (TypeError, ValueError):
         lengths = np.empty(0)
-    if lengths.shape not in ((), (count,)) or not (np.isfinite(lengths) & (lengths > 0)).all():
+    if lengths.shape not in ((), (1,), (count,)) or not (np.isfinite(lengths) & (lengths > 0)).all():
         raise InputError(f"The {option} is {given!r}: give {count} positive numbers in mm, one for each axis.")
     return [float(length) for length in np.broadcast_to(lengths, count)]

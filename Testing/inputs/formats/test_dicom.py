@@ -158,6 +158,15 @@ def test_public_segs_equal_their_twins(data, dicom, twin):
     assert (row["dice"], row["hausdorff_mm"]) == (1, 0)
 
 
+@pytest.mark.parametrize("name", ["seg_image_ct_binary_overlap.dcm", "seg_image_ct_true_fractional.dcm"])
+def test_public_segs_agree_with_highdicom(data, name):
+    path = data / "dicom-seg" / name
+    volume = pytest.importorskip("highdicom").seg.segread(path).get_volume()
+    for number, segment in enumerate(read(path, threshold=0.5).segments):
+        expected = volume.map_indices_to_reference(np.argwhere(volume.array[..., number] >= 0.5))
+        assert_same_points(centres(segment), expected * (-1, -1, 1))
+
+
 def test_the_public_rtstruct_matches_its_mask(data):
     assert read(data / "rtstruct/structures.dcm").grid.shape == (60, 201, 204)
     assert compare(data / "rtstruct/structures.dcm", data / "rtstruct/mask.nii.gz").rows()[0]["dice"] >= 0.99

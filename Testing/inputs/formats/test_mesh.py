@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -7,11 +9,11 @@ from vtkmodules.vtkFiltersCore import vtkStripper, vtkTriangleFilter
 from vtkmodules.vtkFiltersSources import vtkCubeSource, vtkSphereSource
 from vtkmodules.vtkIOGeometry import vtkOBJWriter, vtkSTLWriter
 from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
-from vtkmodules.vtkIOPLY import vtkPLYWriter
+from vtkmodules.vtkIOPLY import vtkPLYReader, vtkPLYWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
+from segment_comparison.errors import InputError
 from segment_comparison.inputs.files import files_of
-from segment_comparison.inputs.formats.ply import is_whole_ply
 from segment_comparison.inputs.polydata import contours_from_polydata, mesh_from_polydata
 from support.reading import itk_image, read, refusal, two_labels
 
@@ -90,16 +92,49 @@ def test_a_cut_mesh_is_refused_quietly(tmp_path, name, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-@given(st.lists(st.integers(3, 6), min_size=1, max_size=5), st.sampled_from(["<", ">"]), st.data())
-def test_a_binary_ply_is_whole_only_with_its_last_byte(corners, order, data):
+@given(st.lists(st.integers(3, 6), min_size=1, max_size=20), st.sampled_from(["little", "big"]), st.data())
+def test_a_ply_with_mixed_polygons_agrees_with_vtk_and_survives_damage(tmp_path_factory, corners, order, data):
     header = (
-        f"ply\nformat binary_{'big' if order == '>' else 'little'}_endian 1.0\nelement vertex 2\nproperty float x\n"
-        f"element face {len(corners)}\nproperty list short int vertex_indices\nend_header\n"
+        f"ply\nformat binary_{order}_endian 1.0\nelement vertex 6\nproperty float x\nproperty float y\n"
+        f"property float z\nelement face {len(corners)}\nproperty list uchar int vertex_indices\n"
+        "property uchar flags\nend_header\n"
     )
-    faces = b"".join(np.array(count, f"{order}i2").tobytes() + bytes(4 * count) for count in corners)
-    content = header.encode() + bytes(8) + faces
-    assert is_whole_ply(content)
-    assert not is_whole_ply(content[: data.draw(st.integers(0, len(content) - 1))])
+    hexagon = np.array([(np.cos(turn), np.sin(turn), 2) for turn in range(6)], np.dtype("f4").newbyteorder(order))
+    faces = (bytes([count]) + b"".join(n.to_bytes(4, order) for n in range(count)) + b"\5" for count in corners)
+    content = header.encode() + hexagon.tobytes() + b"".join(faces)
+    path = tmp_path_factory.getbasetemp() / "mixed.ply"
+    path.write_bytes(content)
+    ours, theirs = read(path).segments[0].shape, mesh_from_polydata(output(vtkPLYReader(file_name=str(path))))
+    assert len(ours.triangles) == sum(corners) - 2 * len(corners)
+    np.testing.assert_array_equal(ours.vertices_mm * (-1, -1, 1), theirs.vertices_mm)
+    place = data.draw(st.integers(1, len(content) - 1))
+    path.write_bytes(content[:place])
+    assert "truncated" in refusal(path)
+    path.write_bytes(content[:place] + data.draw(st.binary(min_size=1, max_size=3)) + content[place + 1 :])
+    with contextlib.suppress(InputError):
+        assert np.isfinite(read(path).segments[0].shape.vertices_mm).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("binary.ply", b"vertex_indices", b"vertex_indexes"),
+        ("text.ply", b"property float y", b"proper?y float y"),
+        ("text.ply", b"\n4 0 1 3 2", b"\n4 0 1 3 2000000"),
+        ("text.vtk", b"POLYGONS", b"POLY\xffONS"),
+        ("binary.vtk", b"Version ", b"Version-"),
+    ],
+)
+def test_damage_that_would_crash_vtk_is_refused(tmp_path, name, good, bad):
+    path = written(tmp_path, name, box())
+    path.write_bytes(path.read_bytes().replace(good, bad))
+    assert "damaged" in refusal(path)
+
+
+def test_a_ply_may_call_its_faces_vertex_index(tmp_path):
+    path = written(tmp_path, "text.ply", box())
+    path.write_bytes(path.read_bytes().replace(b"vertex_indices", b"vertex_index"))
+    assert_box(read(path).segments[0].shape, [-3, -13, 20], [-1, -10, 24])
 
 
 def test_a_face_that_names_no_point_is_refused(tmp_path):

@@ -47,6 +47,7 @@ def test_the_pixel_size_is_width_then_height(tmp_path):
     segmentation = read(tmp_path / "a.png", pixel_size=(0.5, 2))
     assert segmentation.calibrated
     assert_same_points(centres(segmentation.segments[1]), [(0, -2, 0), (-0.5, -2, 0), (0, -4, 0), (-0.5, -4, 0)])
+    assert read(tmp_path / "a.png", pixel_size=[0.5]).grid.affine[1, 1] == -0.5
     assert "pixel size" in refusal(tmp_path / "a.png", pixel_size=0)
 
 

@@ -8,14 +8,13 @@ from typing import Any
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import LPS_TO_RAS
 from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.inputs.formats.ply import is_whole_ply
+from segment_comparison.inputs.formats.ply import read_ply
 from segment_comparison.inputs.formats.streams import damaged
-from segment_comparison.inputs.formats.vtk_reading import field_texts, run_reader
+from segment_comparison.inputs.formats.vtk_reading import check_cells, field_texts, run_reader
 from segment_comparison.inputs.polydata import mesh_from_polydata
 
 _READERS = {
     ".stl": ("vtkIOGeometry", "vtkSTLReader"),
-    ".ply": ("vtkIOPLY", "vtkPLYReader"),
     ".obj": ("vtkIOGeometry", "vtkOBJReader"),
     ".vtk": ("vtkIOLegacy", "vtkDataSetReader"),
     ".vtp": ("vtkIOXML", "vtkXMLPolyDataReader"),
@@ -28,9 +27,13 @@ def read_mesh(path: Path) -> Segmentation:
     extension = path.suffix.lower()
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    _check_header(path, extension, head)
-    module, name = _READERS[extension]
-    data = run_reader(getattr(import_module(f"vtkmodules.{module}"), name)(), path)
+    if extension == ".ply":
+        data = read_ply(path)
+        check_cells(data, path)
+    else:
+        _check_header(path, extension, head)
+        module, name = _READERS[extension]
+        data = run_reader(getattr(import_module(f"vtkmodules.{module}"), name)(), path)
     mesh = mesh_from_polydata(data if data.IsA("vtkPolyData") else _outer_surface(data))
     if not mesh and (data.GetNumberOfPoints() or extension == ".obj"):
         raise InputError(f"{path} has no faces (it holds only points or lines, or is truncated): give a surface mesh.")
@@ -43,6 +46,8 @@ def _check_header(path: Path, extension: str, head: bytes) -> None:
     size = path.stat().st_size
     if extension == ".vtk" and re.search(rb"DATASET\s+(STRUCTURED_POINTS|RECTILINEAR_GRID)", head):
         raise InputError(f"{path} is a VTK image, not a mesh: save it as NRRD or NIfTI.")
+    if extension == ".vtk" and not re.match(rb"# vtk DataFile Version \d\.\d", head):
+        raise damaged(path, "it does not begin with a VTK header")
     if extension == ".stl":
         is_text = head.lstrip().lower().startswith(b"solid") and b"\0" not in head
         if is_text:
@@ -51,14 +56,12 @@ def _check_header(path: Path, extension: str, head: bytes) -> None:
                 is_whole = b"endsolid" in file.read().lower()
         else:
             is_whole = size >= 84 + 50 * int.from_bytes(head[80:84], "little")
-    elif extension == ".ply":
-        is_whole = is_whole_ply(path.read_bytes())
     else:
         counts = re.findall(rb'(?:POINTS |NumberOf(?:Points|Polys)=")(\d{1,30})', head)
         most_items_per_byte = 1000 if extension == ".vtp" else 1  # only VTP is compressed
         is_whole = all(int(count) <= size * most_items_per_byte for count in counts)
     if not is_whole:
-        raise damaged(path, "it ends too early")
+        raise damaged(path, "its content does not match its header")
 
 
 def _outer_surface(data: Any) -> Any:

@@ -1,72 +1,125 @@
-"""Whether a PLY file is whole. VTK's reader crashes on a short binary file, and pads a short text file."""
+"""PLY meshes. VTK's reader is not used: a short file or one wrong byte can make it crash the whole process."""
 
 import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
-_SIZES = {
-    **dict.fromkeys(("char", "uchar", "int8", "uint8"), 1),
-    **dict.fromkeys(("short", "ushort", "int16", "uint16"), 2),
-    **dict.fromkeys(("int", "uint", "int32", "uint32", "float", "float32"), 4),
-    **dict.fromkeys(("double", "float64"), 8),
+import numpy as np
+from numpy.typing import NDArray
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonCore import vtkPoints
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+
+from segment_comparison.inputs.formats.streams import damaged
+
+_TYPES = {
+    "char": "i1",
+    "uchar": "u1",
+    "short": "i2",
+    "ushort": "u2",
+    "int": "i4",
+    "uint": "u4",
+    "int8": "i1",
+    "uint8": "u1",
+    "int16": "i2",
+    "uint16": "u2",
+    "int32": "i4",
+    "uint32": "u4",
+    "float": "f4",
+    "double": "f8",
+    "float32": "f4",
+    "float64": "f8",
 }
+_BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">"}
 
-Element = tuple[int, list[tuple[int, int]]]
-"""A number of rows, and for each property the bytes of its list's length (0 if it is no list) and of one value."""
+Properties = dict[str, tuple[str | None, str]]
+"""By name, the type of a list's length (None if it is no list) and the type of a value."""
 
 
-def is_whole_ply(content: bytes) -> bool:
-    end = re.search(rb"^end_header[ \t]*\r?\n", content, re.MULTILINE)
-    if end is None:
-        return False
-    header, body = content[: end.start()].decode(errors="replace"), content[end.end() :]
+def read_ply(path: Path) -> Any:
+    """The vertices and the faces as poly data."""
     try:
-        elements = _elements(header)
-        if re.search(r"^format\s+ascii", header, re.MULTILINE):
-            return _has_every_line(elements, body)
-        return _has_every_byte(elements, body, "binary_big_endian" in header)
-    except (ValueError, LookupError):
-        return False
+        with np.errstate(all="ignore"):  # numbers that are none are refused with the other formats' checks
+            elements = _read_elements(path.read_bytes())
+            points = [np.column_stack([rows[axis] for axis in "xyz"]).astype(float) for rows in elements["vertex"]]
+            faces = [
+                rows["vertex_index" if "vertex_index" in rows.dtype.fields else "vertex_indices"].astype(np.int64)
+                for rows in elements.get("face", ())
+            ]
+        return _polydata(np.concatenate([np.empty((0, 3)), *points]), faces)
+    except (ValueError, LookupError, OverflowError, TypeError):
+        raise damaged(path, "its content does not match its PLY header") from None
 
 
-def _elements(header: str) -> list[Element]:
-    elements: list[Element] = []
-    for line in header.splitlines():
-        match line.split():
-            case ["element", _, rows]:
-                elements.append((abs(int(rows)), []))
-            case ["property", "list", length, value, _]:
-                elements[-1][1].append((_SIZES[length], _SIZES[value]))
-            case ["property", value, _]:
-                elements[-1][1].append((0, _SIZES[value]))
+def _read_elements(content: bytes) -> dict[str, list[Any]]:
+    header, body = re.split(rb"\nend_header[ \t]*\r?\n", content, maxsplit=1)
+    order, layouts = _layouts(header.decode(errors="replace"))
+    if order is None:  # text, which from here on is binary with only doubles
+        body = np.array(body.split(), float).tobytes()
+    elements, offset = {}, 0
+    for name, (count, properties) in layouts.items():
+        elements[name] = list(_rows(body, offset, count, properties)) if properties else []
+        offset += sum(rows.nbytes for rows in elements[name])
     return elements
 
 
-def _has_every_line(elements: list[Element], body: bytes) -> bool:
-    rows = sum(count for count, _ in elements)
-    if not rows:
-        return True
-    words = [line for line in body.splitlines() if line.strip()][rows - 1].split()
-    used = 0
-    for is_list, _ in next(properties for count, properties in reversed(elements) if count):
-        used += 1 + (int(words[used]) if is_list else 0)
-    return used <= len(words)
+def _layouts(header: str) -> tuple[str | None, dict[str, tuple[int, Properties]]]:
+    """The byte order (None for text), and each element's number of rows and properties."""
+    order = None
+    layouts: dict[str, tuple[int, Properties]] = {}
+    properties: Properties = {}
+
+    def stored(kind: str) -> str:
+        return "f8" if order is None else order + _TYPES[kind]
+
+    for line in header.split("\n"):
+        match line.split():
+            case ["format", encoding, _]:
+                order = None if encoding == "ascii" else _BYTE_ORDERS[encoding]
+            case ["element", name, count] if count.isdigit():
+                properties = {}
+                layouts[name] = int(count), properties
+            case ["property", "list", length, value, name]:
+                properties[name] = stored(length), stored(value)
+            case ["property", value, name]:
+                properties[name] = None, stored(value)
+            case [keyword, *_] if keyword not in ("ply", "comment", "obj_info"):
+                raise ValueError(line)
+    return order, layouts
 
 
-def _has_every_byte(elements: list[Element], body: bytes, is_big_endian: bool) -> bool:
-    used = 0
-    for rows, properties in elements:
-        walked = 0
-        while walked < rows and properties:
-            start = used
-            length_bytes: list[int] = []
-            for length, value in properties:
-                count = int.from_bytes(body[used : used + length], "big" if is_big_endian else "little")
-                length_bytes += range(used, used + length)
-                used += length + value * (count if length else 1)
-            if used > len(body):
-                return False
-            # Nearly always all rows are like the first, which spares walking them.
-            step, end = used - start, start + rows * (used - start)
-            if not walked and all(body[at:end:step] == body[at : at + 1] * min(rows, len(body)) for at in length_bytes):
-                walked, used = rows, end
-            walked += 1
-    return used <= len(body)
+def _rows(body: bytes, offset: int, count: int, properties: Properties) -> Iterator[NDArray[Any]]:
+    """Structured arrays, each of neighbouring rows whose lists have the same lengths."""
+    batch = 1
+    while count:
+        fields: list[Any] = []
+        lengths = {}
+        for name, (length_type, value_type) in properties.items():
+            if length_type is not None:
+                lengths[f"{name} length"] = int(
+                    np.frombuffer(body, length_type, 1, offset + np.dtype(fields).itemsize)[0]
+                )
+                fields += [(f"{name} length", length_type), (name, value_type, (lengths[f"{name} length"],))]
+            else:
+                fields.append((name, value_type))
+        dtype = np.dtype(fields)
+        rows = np.frombuffer(body, dtype, max(1, min(count, batch, (len(body) - offset) // dtype.itemsize)), offset)
+        for name, length in lengths.items():
+            rows = rows[: np.append(rows[name] != length, True).argmax()]
+        if not len(rows):
+            raise ValueError("a list's length is not a whole number")
+        yield rows
+        count, offset, batch = count - len(rows), offset + rows.nbytes, 8 * len(rows)
+
+
+def _polydata(vertices: NDArray[Any], faces: list[NDArray[Any]]) -> Any:
+    points, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
+    points.SetData(numpy_to_vtk(vertices, deep=True))
+    if faces:
+        offsets = np.concatenate([[0], *(np.full(len(each), each.shape[1]) for each in faces)]).cumsum()
+        connectivity = np.concatenate([each.ravel() for each in faces])
+        cells.SetData(numpy_to_vtk(offsets, deep=True), numpy_to_vtk(connectivity, deep=True))
+    polydata.SetPoints(points)
+    polydata.SetPolys(cells)
+    return polydata

@@ -21,11 +21,11 @@ def run_reader(reader: Any, path: Path) -> Any:
     with _captured_messages() as messages:
         reader.Update()
         output = reader.GetOutputDataObject(0)
-    text = messages.GetOutput()
+    text = _text(messages.GetOutput())
     if output is None or "ERROR" in text or "Error" in text:
         raise damaged(path, "VTK cannot read it")
-    if output.IsA("vtkPolyData") and output.GetNumberOfCells():
-        _check_cells(output, path)
+    if output.IsA("vtkPolyData"):
+        check_cells(output, path)
     return output
 
 
@@ -44,7 +44,9 @@ def _text(value: object) -> str:
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
-def _check_cells(polydata: Any, path: Path) -> None:
+def check_cells(polydata: Any, path: Path) -> None:
+    if not polydata.GetNumberOfCells():
+        return
     for cells in (polydata.GetPolys(), polydata.GetStrips(), polydata.GetLines()):
         numbers = vtk_to_numpy(cells.GetConnectivityArray())
         if len(numbers) and not (
