@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
-from vtkmodules.vtkCommonCore import vtkDataArray, vtkPoints, vtkStringArray
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.vtkCommonCore import vtkDataArray, vtkStringArray
+from vtkmodules.vtkCommonDataModel import vtkPolyData
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import LPS_TO_RAS, apply
+from segment_comparison.geometry.mesh_solid import polydata_of
 from segment_comparison.outputs.files import replacing
 from segment_comparison.views.distance_surface import DistanceSurface
 
@@ -22,14 +23,7 @@ def array_name(surface: DistanceSurface) -> str:
 
 def to_polydata(surface: DistanceSurface) -> vtkPolyData:
     """A copy in the surface's coordinates, with normals, and the distances as the active point scalars."""
-    points, triangles, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
-    points.SetData(numpy_to_vtk(surface.vertices_mm, deep=True))
-    triangles.SetData(
-        numpy_to_vtkIdTypeArray(np.arange(0, surface.faces.size + 1, 3), deep=True),
-        numpy_to_vtkIdTypeArray(surface.faces.ravel(), deep=True),
-    )
-    polydata.SetPoints(points)
-    polydata.SetPolys(triangles)
+    polydata = polydata_of(surface.vertices_mm, surface.faces)
     polydata.GetPointData().SetNormals(_named("Normals", surface.normals.astype(np.float32)))
     polydata.GetPointData().SetScalars(_named(array_name(surface), surface.distances_mm))
     return polydata

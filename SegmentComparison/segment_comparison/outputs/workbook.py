@@ -1,10 +1,14 @@
 """Tables as an Excel workbook."""
 
+import io
 import math
 import re
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from segment_comparison import optional
 from segment_comparison.errors import InputError
@@ -38,7 +42,22 @@ def write_xlsx(path: str | Path, sheets: Mapping[str, Sheet]) -> None:
             (each.name, each.title, each.unit, each.definition) for columns, _ in sheets.values() for each in columns
         )
         _add_sheet(book, "definitions", ["column", "title", "unit", "definition"], defined, least_width=36)
-        book.save(file)
+        _save_undated(book, file)
+
+
+def _save_undated(book: Any, file: BinaryIO) -> None:
+    """Without the time of writing, so that the same rows give the same bytes."""
+    from openpyxl.writer.excel import ExcelWriter
+
+    book.properties.created = book.properties.modified = datetime(*ZipInfo().date_time)
+    dated = io.BytesIO()
+    ExcelWriter(book, ZipFile(dated, "w", ZIP_DEFLATED, compresslevel=1)).save()
+    with ZipFile(dated) as source, ZipFile(file, "w") as target:
+        for entry in source.infolist():
+            undated = ZipInfo(entry.filename)
+            undated.compress_type, undated.file_size = ZIP_DEFLATED, entry.file_size
+            with source.open(entry) as read, target.open(undated, "w") as written:
+                shutil.copyfileobj(read, written)
 
 
 def _add_sheet(

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from segment_comparison.geometry.directed import Directed, LatticeDirected
 from segment_comparison.geometry.grid import box_corners
+from segment_comparison.geometry.mesh_distance import MeshDirected
+from segment_comparison.geometry.triangles import corners_of, lengths
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.views.orientation import edge_labels, screen_axes, slice_normal
@@ -18,7 +20,6 @@ from segment_comparison.views.sides import (
     distances_of,
     farthest_in_groups,
     length_unit,
-    mesh_of,
     outline_of,
 )
 
@@ -38,6 +39,14 @@ class DistanceMap(SideView):
     @property
     def marks(self) -> tuple[Mark, ...]:
         return self.projection.marks()
+
+    @property
+    def farthest_position(self) -> tuple[float, float]:
+        """Where the largest distance lies on the map. A stray voxel is easily overlooked without a mark."""
+        sizes = np.abs(self.image_mm())
+        pixels = np.argwhere(sizes == np.nanmax(sizes))
+        y, x = (pixels[lengths(pixels - pixels.mean(axis=0)).argmin()] + 0.5) / sizes.shape
+        return float(x), float(y)
 
     def image_mm(self) -> Floats:
         """The distances as a picture, top row first. NaN outside the map too."""
@@ -69,30 +78,32 @@ def distance_map(comparison: Comparison, side: str | None = None, signed: bool =
         normal = slice_normal(frame.affine, frame.flat_axis)
         projection = Ring(screen_axes(normal), edge_labels(normal, frame.calibrated))
     points_mm, distances = directed.points_mm, distances_of(comparison, side, signed)
-    centre_mm = outline.centroid_mm if outline.voxels else np.average(points_mm, axis=0, weights=directed.weights)
+    has_voxels = comparison.has_overlaps
+    centre_mm = outline.centroid_mm if has_voxels else np.average(points_mm, axis=0, weights=directed.weights)
     offsets_mm = projection.flattened(points_mm - centre_mm)
-    shown = _farthest_per_cell(projection, offsets_mm, _sample_radii_mm(directed, frame.flat_axis), distances)
+    shown = _farthest_per_cell(projection, offsets_mm, _sample_radii_mm(directed, projection), distances)
     values = np.where(shown < 0, np.nan, distances[shown])
     unit = length_unit(comparison)
     return DistanceMap(comparison.name, side, signed, unit, values, projection, points_mm[shown].astype(np.float32))
 
 
-def _sample_radii_mm(directed: Directed, flat_axis: int | None) -> Floats | float:
-    """Of a ball that holds the piece of surface that each sample stands for."""
-    if isinstance(directed, LatticeDirected):
-        half = (np.arange(3) != flat_axis) / 2
-        return float(np.linalg.norm(box_corners(-half, half) @ directed.surface.affine[:3, :3].T, axis=1).max())
-    mesh = mesh_of(directed)
-    return np.asarray(np.linalg.norm(mesh.vertices_mm[mesh.triangles.T] - directed.points_mm, axis=2).max(axis=0))
+def _sample_radii_mm(directed: Directed, projection: Globe | Ring) -> Floats:
+    """Of a ball that holds the piece of surface that each sample stands for. One value serves for a lattice."""
+    if isinstance(directed, MeshDirected):
+        to_corners = corners_of(directed.mesh) - directed.points_mm[:, None]
+    else:
+        assert isinstance(directed, LatticeDirected)
+        to_corners = box_corners(np.full(3, -0.5), np.full(3, 0.5))[None] @ directed.surface.affine[:3, :3].T
+    return np.asarray(lengths(projection.flattened(to_corners)).max(axis=1))
 
 
-def _farthest_per_cell(projection: Globe | Ring, offsets_mm: Floats, radii_mm: Floats | float, values: Floats) -> Ints:
+def _farthest_per_cell(projection: Globe | Ring, offsets_mm: Floats, radii_mm: Floats, values: Floats) -> Ints:
     """A sample counts in every cell that its piece of surface covers, so that a coarse surface leaves no speckle."""
     from scipy.spatial import cKDTree
 
     cell_directions = projection.cell_directions()
     count = len(cell_directions)
-    lengths_mm = np.maximum(np.linalg.norm(offsets_mm, axis=1), 1e-9)
+    lengths_mm = np.maximum(lengths(offsets_mm), 1e-9)
     directions = offsets_mm / lengths_mm[:, None]
     half_angles = np.where(radii_mm < lengths_mm, np.arcsin(np.minimum(radii_mm / lengths_mm, 1)), np.pi)
     reaches = 2 * np.sin(half_angles / 2)
@@ -108,7 +119,7 @@ def _farthest_per_cell(projection: Globe | Ring, offsets_mm: Floats, radii_mm: F
     )
     near_cells = np.fromiter(itertools.chain.from_iterable(found), np.int64)
     samples = farthest[filled].repeat([len(each) for each in found])
-    chords = np.linalg.norm(cell_directions[near_cells] - directions[samples], axis=1)
+    chords = lengths(cell_directions[near_cells] - directions[samples])
     covers = chords <= _COVERED_SHARE * reaches[samples]
     covering = farthest_in_groups(
         np.append(near_cells[covers], filled), np.append(samples[covers], farthest[filled]), values, count

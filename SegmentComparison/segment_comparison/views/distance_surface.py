@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment_comparison.geometry.directed import Directed, LatticeDirected
+from segment_comparison.geometry.directed import LatticeDirected
+from segment_comparison.geometry.faces import exposed, halved, positions_in
 from segment_comparison.geometry.grid import apply
+from segment_comparison.geometry.mesh_distance import MeshDirected
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.runs import STEPS, Runs, union
 from segment_comparison.geometry.shapes import Mesh
+from segment_comparison.geometry.triangles import area_vectors, lengths
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.views.sides import (
@@ -18,10 +21,9 @@ from segment_comparison.views.sides import (
     distances_of,
     farthest_in_groups,
     length_unit,
-    mesh_of,
     outline_of,
 )
-from segment_comparison.views.voxel_faces import exposed, positions_in, unit_normals, voxel_faces
+from segment_comparison.views.voxel_faces import unit_normals, voxel_faces
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,7 @@ def distance_surface(comparison: Comparison, side: str | None = None, signed: bo
     if isinstance(directed, LatticeDirected):
         mesh, normals, shown = _from_lattice(directed, outline_of(comparison, side))
     else:
+        assert isinstance(directed, MeshDirected)
         mesh, normals, shown = _from_mesh(directed)
     unit = length_unit(comparison)
     return DistanceSurface(
@@ -63,13 +66,12 @@ def _from_lattice(directed: LatticeDirected, outline: Outline) -> tuple[Mesh, Fl
     faces = voxel_faces(sides)
     positions, directions = faces.smoothed(flat_axis)
     vertices_mm = apply(affine, positions)
-    halves = [0, 1, 2, 0, 2, 3] if np.linalg.det(affine[:3, :3]) > 0 else [0, 2, 1, 0, 3, 2]
     shown = _farthest_touching(directed, faces.corners, affine)
     if (shown < 0).any():
         from scipy.spatial import cKDTree
 
         shown[shown < 0] = cKDTree(directed.points_mm).query(vertices_mm[shown < 0])[1]
-    mesh = Mesh(vertices_mm, faces.quads.take(halves, axis=1).reshape(-1, 3))
+    mesh = Mesh(vertices_mm, halved(faces.quads, affine))
     return mesh, unit_normals(directions, affine), shown
 
 
@@ -87,15 +89,15 @@ def _farthest_touching(directed: LatticeDirected, corners: Runs, affine: Floats)
     return farthest_in_groups(np.concatenate(touched), np.concatenate(touching), directed.distances_mm, corners.count)
 
 
-def _from_mesh(directed: Directed) -> tuple[Mesh, Floats, Ints]:
-    source = mesh_of(directed)
-    used, numbers = np.unique(source.triangles.ravel(), return_inverse=True)
-    vertices_mm, triangles = source.vertices_mm[used], numbers.reshape(-1, 3)
-    first, second, third = (vertices_mm - vertices_mm.mean(axis=0))[triangles.T]
-    areas = np.cross(second - first, third - first)
-    if np.vdot(first, areas) < 0:
+def _from_mesh(directed: MeshDirected) -> tuple[Mesh, Floats, Ints]:
+    """The farthest point, which is the last sample and has no area, shows on the vertex nearest to it."""
+    used, numbers = np.unique(directed.mesh.triangles[:-1].ravel(), return_inverse=True)
+    vertices_mm, triangles = directed.mesh.vertices_mm[used], numbers.reshape(-1, 3)
+    corners = (vertices_mm - vertices_mm.mean(axis=0))[triangles]
+    areas = area_vectors(corners)
+    if np.vdot(corners[:, 0], areas) < 0:
         triangles, areas = triangles[:, ::-1], -areas
     sums = np.column_stack([np.bincount(triangles.ravel(), component.repeat(3)) for component in areas.T])
-    samples = np.arange(len(triangles)).repeat(3)
-    shown = farthest_in_groups(triangles.ravel(), samples, directed.distances_mm, len(used))
-    return Mesh(vertices_mm, triangles), unit_normals(sums, np.eye(4)), shown
+    touched = np.append(triangles, lengths(vertices_mm - directed.points_mm[-1]).argmin())
+    shown = farthest_in_groups(touched, np.arange(len(touched)) // 3, directed.distances_mm, len(used))
+    return Mesh(vertices_mm, triangles), unit_normals(np.asarray(sums, float), np.eye(4)), shown

@@ -5,15 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segment_comparison.geometry.components import connected
 from segment_comparison.geometry.directed import Directed, LatticeDirected
+from segment_comparison.geometry.faces import exposed
+from segment_comparison.geometry.grid import voxel_volume_mm3
+from segment_comparison.geometry.mesh_distance import MeshDirected
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.runs import STEPS, Runs
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.triangles import corners_of, dot, lengths
+from segment_comparison.geometry.types import Bools, Floats, Ints
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.measures.distribution import TIE_FACTOR
 from segment_comparison.views.colours import OVER, UNDER
-from segment_comparison.views.sides import check_has_distances, chosen_side, farthest_in_groups, mesh_of, outline_of
-from segment_comparison.views.voxel_faces import exposed, unit_normals, voxel_faces
+from segment_comparison.views.sides import check_has_distances, chosen_side, farthest_in_groups, outline_of
+from segment_comparison.views.voxel_faces import unit_normals, voxel_faces
 
 DEFAULT_COUNT = 5
 _LATER_NEIGHBOURS = [key for step in itertools.product((-1, 0, 1), repeat=3) if (key := int(np.dot(step, STEPS))) > 0]
@@ -70,25 +75,20 @@ def hot_spots(comparison: Comparison, count: int = DEFAULT_COUNT, threshold_mm: 
 def _is_same_place(spot: HotSpot, earlier: HotSpot, earlier_points_mm: Floats) -> bool:
     if spot.side == earlier.side or spot.kind != earlier.kind:
         return False
-    gap_mm = np.linalg.norm(earlier_points_mm - spot.position_mm, axis=1).min()
+    gap_mm = lengths(earlier_points_mm - spot.position_mm).min()
     return bool(gap_mm <= _SAME_PLACE_FACTOR * spot.distance_mm)
 
 
 def _regions(comparison: Comparison, side: str, limit_mm: float, count: int) -> list[tuple[HotSpot, Floats]]:
     """The farthest regions of one surface, each with its points."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     directed = comparison.directed[side]
     hot = np.flatnonzero(directed.distances_mm > limit_mm)
     if not len(hot):
         return []
     signed_mm, points_mm = comparison.signed_mm(side)[hot], directed.points_mm[hot]
-    first, second = _touching(directed, hot, signed_mm > 0)
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(len(hot), len(hot)))
-    total, labels = connected_components(links, directed=False)
+    labels = connected(len(hot), *_touching(directed, hot, signed_mm > 0))
     areas = np.bincount(labels, _areas_mm2(directed, hot, outline_of(comparison, side)))
-    peaks = farthest_in_groups(labels, np.arange(len(hot)), signed_mm, total)
+    peaks = farthest_in_groups(labels, np.arange(len(hot)), signed_mm, len(areas))
     regions = []
     for peak in peaks[np.lexsort([-areas, -np.abs(signed_mm[peaks])])][:count]:
         kind, area = OVER if signed_mm[peak] > 0 else UNDER, float(areas[labels[peak]])
@@ -97,7 +97,7 @@ def _regions(comparison: Comparison, side: str, limit_mm: float, count: int) -> 
     return regions
 
 
-def _touching(directed: Directed, hot: Ints, is_over: np.ndarray) -> tuple[Ints, Ints]:
+def _touching(directed: Directed, hot: Ints, is_over: Bools) -> tuple[Ints, Ints]:
     """Pairs of positions in `hot` whose samples touch and have one sign."""
     if isinstance(directed, LatticeDirected):
         keys = directed.keys[hot]
@@ -105,20 +105,29 @@ def _touching(directed: Directed, hot: Ints, is_over: np.ndarray) -> tuple[Ints,
         found = keys.searchsorted(wanted).clip(max=len(keys) - 1)
         are_linked = (keys[found] == wanted) & (is_over[found] == is_over)
         return are_linked.nonzero()[1], found[are_linked]
-    mesh = mesh_of(directed)
-    corners = np.column_stack([mesh.vertices_mm[mesh.triangles[hot].ravel()] + 0.0, is_over.repeat(3)])
-    _, first_use, welded = np.unique(corners, axis=0, return_index=True, return_inverse=True)
-    return np.arange(len(corners)) // 3, first_use[welded.ravel()] // 3
+    assert isinstance(directed, MeshDirected)
+    corners = corners_of(directed.mesh)[hot]
+    if hot[-1] == len(directed.distances_mm) - 1 and len(hot) > 1:
+        # The farthest point is a sample of its own, which belongs with the triangle around it.
+        gaps_mm = lengths(directed.points_mm[hot[:-1]] - corners[-1, 0])
+        around = corners[gaps_mm.argmin()]
+        if gaps_mm.min() <= lengths(around - around[[1, 2, 0]]).max():
+            corners[-1] = around
+    ends = np.column_stack([corners.reshape(-1, 3) + 0.0, is_over.repeat(3)])
+    _, first_use, welded = np.unique(ends, axis=0, return_index=True, return_inverse=True)
+    return np.arange(len(ends)) // 3, first_use[welded.ravel()] // 3
 
 
 def _areas_mm2(directed: Directed, hot: Ints, outline: Outline) -> Floats:
     """Voxel faces are projected onto the smoothed surface, since a staircase has up to √3 times its area."""
+    frame = outline.frame
     if directed.weights is not None:
-        return directed.weights[hot]
+        # In 2D the weights are areas of a wall on the contour, one slice high.
+        return directed.weights[hot] * (frame.voxel_mm3 / voxel_volume_mm3(frame.affine))
     assert isinstance(directed, LatticeDirected)
-    keys, frame = directed.keys[hot], outline.frame
+    keys = directed.keys[hot]
     voxels = Runs.of_keys(keys)
     faces = voxel_faces({face: runs & voxels for face, runs in exposed(outline).items()})
     normals = unit_normals(faces.smoothed(frame.flat_axis)[1][faces.quads].sum(axis=1), frame.affine)
-    per_volume = np.abs(np.einsum("ij,ij->i", faces.outward @ np.linalg.inv(frame.affine[:3, :3]), normals))
-    return np.bincount(keys.searchsorted(faces.voxel_keys), per_volume * frame.voxel_mm3, len(keys))
+    per_volume = np.abs(dot(faces.outward @ np.linalg.inv(frame.affine[:3, :3]), normals))
+    return np.asarray(np.bincount(keys.searchsorted(faces.voxel_keys), per_volume, len(keys)) * frame.voxel_mm3, float)

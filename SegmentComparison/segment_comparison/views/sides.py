@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.directed import Directed
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.views.colours import Scale, default_range, legend_title, scale_for
@@ -55,11 +53,6 @@ def chosen_side(comparison: Comparison, side: str | None) -> str:
 
 def outline_of(comparison: Comparison, side: str) -> Outline:
     return comparison.reference if side == "reference" else comparison.test
-
-
-def mesh_of(directed: Directed) -> Mesh:
-    """Of samples that are not on a lattice: one triangle for each."""
-    return directed.mesh  # type: ignore[attr-defined, no-any-return]
 
 
 def distances_of(comparison: Comparison, side: str, signed: bool) -> Floats:

@@ -1,4 +1,4 @@
-"""The outer faces of a segment's voxels as a mesh, and its smoothing for display."""
+"""Smoothing the staircase of voxel faces, for display and for areas."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import STEPS, Runs, ranges, to_indices, union
+from segment_comparison.geometry.faces import Faces, joined
+from segment_comparison.geometry.runs import Runs, to_indices
+from segment_comparison.geometry.triangles import dot, lengths
 from segment_comparison.geometry.types import Floats, Ints
 
 _FILTER_DEGREE = 7
@@ -49,53 +50,23 @@ class VoxelFaces:
         start[:, 3:] = incidence.T @ self.outward.astype(np.float32) * per_face
         filtered = _low_pass(start, incidence, per_face)
         normals = filtered[:, 3:]
-        coherence = np.minimum(np.einsum("ij,ij->i", normals, normals) / _COHERENT_LENGTH**2, 1)[:, None]
+        coherence = np.minimum(dot(normals, normals) / _COHERENT_LENGTH**2, 1)[:, None]
         moves = ((filtered[:, :3] - start[:, :3]) * coherence).clip(-_FURTHEST_MOVE_VOXELS, _FURTHEST_MOVE_VOXELS)
         if flat_axis is not None:
             moves[:, flat_axis] = 0
         return exact - 0.5 + moves, (normals + np.square(1 - coherence) / 2 * start[:, 3:]).astype(float)
 
 
-def exposed(outline: Outline) -> dict[tuple[int, int], Runs]:
-    """By axis and sign, the voxels whose face in that direction is surface. Open cut faces are not."""
-    voxels, faces = outline.voxels, {}
-    for axis in range(3):
-        for sign in (-1, 1) if axis != outline.frame.flat_axis else ():
-            beyond = voxels.shifted(sign * STEPS[axis]) - voxels
-            if outline.open_border or outline.within is not None:
-                beyond -= outline.unseen(beyond, outline.open_border)
-            faces[axis, sign] = beyond.shifted(-sign * STEPS[axis])
-    return faces
-
-
-def voxel_faces(faces: dict[tuple[int, int], Runs]) -> VoxelFaces:
-    """Join faces, given as by `exposed`, at the corners that they share."""
-    corners = union([runs.shifted(offset) for face, runs in faces.items() for offset in _corner_offsets(*face)])
-    quads = [
-        np.column_stack([positions_in(corners, runs.shifted(offset)) for offset in _corner_offsets(*face)])
-        for face, runs in faces.items()
-    ]
-    outward = np.array([sign * np.eye(3)[axis] for axis, sign in faces]).repeat([len(q) for q in quads], axis=0)
-    return VoxelFaces(corners, np.concatenate(quads), np.concatenate([runs.keys() for runs in faces.values()]), outward)
-
-
-def positions_in(whole: Runs, part: Runs) -> Ints:
-    """Where each key of a subset stands among the keys of the whole."""
-    run = whole.starts.searchsorted(part.starts, side="right") - 1
-    through_run = (whole.ends - whole.starts).cumsum()
-    return ranges(through_run[run] - (whole.ends[run] - part.starts), part.ends - part.starts)
+def voxel_faces(faces: Faces) -> VoxelFaces:
+    voxel_keys = [runs.keys() for runs in faces.values()]
+    outward = np.array([sign * np.eye(3)[axis] for axis, sign in faces]).repeat(list(map(len, voxel_keys)), axis=0)
+    return VoxelFaces(*joined(faces), np.concatenate(voxel_keys), outward)
 
 
 def unit_normals(directions: Floats, affine: Floats) -> Floats:
     """Normals in index space as unit normals in RAS. Where faces cancel, as at a pinch, the normal stays zero."""
     normals = directions @ np.linalg.inv(affine[:3, :3])
-    return np.asarray(normals / np.maximum(np.sqrt(np.einsum("ij,ij->i", normals, normals)), 1e-30)[:, None])
-
-
-def _corner_offsets(axis: int, sign: int) -> list[int]:
-    first, second = STEPS[(axis + 1) % 3], STEPS[(axis + 2) % 3]
-    around = [0, first, first + second, second]
-    return [STEPS[axis] + offset for offset in around] if sign > 0 else around[::-1]
+    return np.asarray(normals / np.maximum(lengths(normals), 1e-30)[:, None])
 
 
 def _low_pass(values: Any, incidence: Any, per_face: Any) -> Any:

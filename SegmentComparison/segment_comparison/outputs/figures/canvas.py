@@ -2,6 +2,7 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -20,7 +21,7 @@ LABEL_POINTS, SMALL_POINTS = 9, 8
 _PNG_DPI = 200
 _LONGEST_NAME = 40
 # Text stays editable, and the same figure gives the same bytes.
-_SVG_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "segment-comparison"}
+_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "segment-comparison"}
 
 
 def new_figure(width_inches: float, height_inches: float) -> Figure:

@@ -27,7 +27,7 @@ from segment_comparison.views.colours import AGREED, EXTRA, MISSED, SIDE_COLOURS
 from segment_comparison.views.distance_map import DistanceMap, distance_map
 from segment_comparison.views.histogram import CURVE_TITLES, Histogram, histogram
 from segment_comparison.views.projections import Ring
-from segment_comparison.views.worst_slice import WorstSlice
+from segment_comparison.views.worst_slice import Pixels, WorstSlice
 
 _MARKER_LINES = (":", "--", "-.")
 _EDGE_PLACES = (
@@ -84,9 +84,9 @@ def histogram_figure(view: Histogram) -> Figure:
 def slice_figure(view: WorstSlice) -> Figure:
     figure = new_figure(5.2, 4.2)
     axes = figure.add_subplot()
-    _draw_regions(axes, view)
+    regions = _draw_regions(axes, view.pixels) if view.pixels else []
     for side, width in (("reference", 2.0), ("test", 1.1)):
-        edges = np.pad(view.outline(side), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
+        edges = np.pad(view.outlines[side], ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
         axes.plot(*edges.T, color=SIDE_COLOURS[side], linewidth=width, label=side.capitalize())
     distance = f"Hausdorff {view.hausdorff.distance_mm:.2f} {view.unit}"
     label = distance if view.ends_in_slice else f"{distance}, ends in another slice"
@@ -94,7 +94,6 @@ def slice_figure(view: WorstSlice) -> Figure:
     axes.plot(*view.hausdorff_on_screen.T, line, color=INK, label=label, markevery=[0], ms=9, mfc="none", lw=1.2)
     _frame_slice(axes, view)
     lines = axes.get_legend_handles_labels()[0]
-    regions = [Patch(color=colour, alpha=0.55, label=name) for name, colour in (("Missed", MISSED), ("Extra", EXTRA))]
     handles = [*lines[:2], *regions, lines[2]]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False, fontsize=SMALL_POINTS)
     _title(figure, view.name, f"worst {view.plane} slice" if view.plane else "both outlines")
@@ -113,6 +112,8 @@ def _draw_globe(axes: Axes, view: DistanceMap) -> None:
     halo = [withStroke(linewidth=2.5, foreground="white")]
     for mark in view.marks:
         axes.text(2 * mark.x, mark.y, mark.label, ha="center", va="center", color=INK, weight="bold", path_effects=halo)
+    x, y = view.farthest_position
+    axes.plot(2 * x, y, "o", color=INK, ms=16, mfc="none", mew=0.9, clip_on=False)
     axes.set_axis_off()
 
 
@@ -120,7 +121,7 @@ def _draw_by_angle(axes: Axes, view: DistanceMap, ring: Ring) -> None:
     lowest, highest = view.range_mm
     angles, values = ring.angles_degrees, view.distances_mm
     fills = view.scale.rgb(np.nan_to_num(values), view.range_mm) / 255
-    axes.vlines(angles, 0, np.nan_to_num(values), colors=fills, linewidth=1.6)
+    axes.vlines(angles, 0, np.nan_to_num(values), colors=fills.tolist(), linewidth=1.6)
     axes.plot(angles, values, color=INK, linewidth=0.8, drawstyle="steps-mid")
     labels = [f"{90 * turn}°\n{ring.edge_labels[turn % 4]}" for turn in range(5)]
     axes.set_xticks(range(0, 361, 90), labels)
@@ -128,15 +129,19 @@ def _draw_by_angle(axes: Axes, view: DistanceMap, ring: Ring) -> None:
     style(axes, "Angle from the centroid", view.legend.splitlines()[0])
 
 
-def _draw_regions(axes: Axes, view: WorstSlice) -> None:
+def _draw_regions(axes: Axes, pixels: Pixels) -> list[Patch]:
+    """Returns the entries for the legend."""
     fills = np.array([(1, 1, 1, 0), (*MISSED, 0.55), (*EXTRA, 0.55), (*AGREED, 0.3)])
-    columns_first = Affine2D(np.vstack([view.to_screen[:, [1, 0, 2]], (0, 0, 1)]))
-    image = axes.imshow(fills[view.masks["reference"] + 2 * view.masks["test"]], interpolation="none", origin="lower")
+    columns_first = Affine2D(np.vstack([pixels.to_screen[:, [1, 0, 2]], (0, 0, 1)]))
+    image = axes.imshow(
+        fills[pixels.masks["reference"] + 2 * pixels.masks["test"]], interpolation="none", origin="lower"
+    )
     image.set_transform(columns_first + axes.transData)
+    return [Patch(color=fills[1], label="Missed"), Patch(color=fills[2], label="Extra")]
 
 
 def _frame_slice(axes: Axes, view: WorstSlice) -> None:
-    points = np.concatenate([view.hausdorff_on_screen, *(view.outline(side).reshape(-1, 2) for side in view.masks)])
+    points = np.concatenate([view.hausdorff_on_screen, *(lines.reshape(-1, 2) for lines in view.outlines.values())])
     low, high = points.min(axis=0), points.max(axis=0)
     # A frame of one shape, whatever the segments' shapes, keeps the legend and the direction marks in place.
     half = np.array([1.5, 1]) * (0.6 * ((high - low) / (1.5, 1)).max() or 1)

@@ -9,6 +9,7 @@ from segment_comparison.measures.catalogue import Column
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.reductions import hausdorff_mm
 from segment_comparison.outputs.figures.canvas import spoken_name
+from segment_comparison.outputs.notes import grouped_notes
 from segment_comparison.outputs.report.page import write_page
 from segment_comparison.outputs.report.sections import Rows, leading_columns, overview, where
 from segment_comparison.views.pair_views import pair_views
@@ -51,7 +52,7 @@ def write_pair_report(
         further_tables=[[*key_columns, *part] for part in _even_parts(further)],
         measures=measures,
         settings=settings,
-        notes=_segments_by_note(comparisons),
+        notes=grouped_notes(comparisons),
         overview=overview(columns, rows, "segment", "convention"),
         measured=len(measured),
         shown_convention=conventions[0] if len(conventions) > 1 else None,
@@ -64,11 +65,3 @@ def _even_parts(columns: list[Column]) -> list[list[Column]]:
     """Each narrow enough for a printed page."""
     tables = math.ceil(len(columns) / _MEASURES_PER_TABLE)
     return [columns[part * len(columns) // tables : (part + 1) * len(columns) // tables] for part in range(tables)]
-
-
-def _segments_by_note(comparisons: Sequence[Comparison]) -> dict[str, dict[str, None]]:
-    segments: dict[str, dict[str, None]] = {}
-    for comparison in comparisons:
-        for note in comparison.notes:
-            segments.setdefault(note, {})[comparison.name] = None
-    return segments

@@ -3,10 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from segment_comparison.geometry.grid import LPS_TO_RAS
 from segment_comparison.measures.catalogue import LEADING, Column
 from segment_comparison.outputs.figures.measures import Points, scatter_matrix_figure, three_axis_figure
 from segment_comparison.outputs.figures.pair import histogram_figure, map_figure, slice_figure
 from segment_comparison.outputs.report.page import Picture
+from segment_comparison.views.hot_spots import HotSpot
 from segment_comparison.views.pair_views import PairViews
 
 Rows = Sequence[Mapping[str, object]]
@@ -44,33 +48,39 @@ def overview(columns: Sequence[Column], rows: Rows, name: str, group: str | None
 
 
 def where(title: str, views: PairViews) -> Where:
-    unit, is_2d = views.map.unit, views.slice.plane is None
-    by_direction = "angle" if is_2d else "direction"
-    map_caption = f"The largest distance of the {views.map.side} surface in each {by_direction} from its centroid."
+    is_2d = views.slice.plane is None
+    toward = "at each angle" if is_2d else "in each direction"
+    map_caption = f"The largest distance of the {views.map.side} surface {toward} from its centroid."
     if not is_2d:
-        map_caption += " Equal-area projection, seen from the front; grey where there is no surface."
+        map_caption += " Equal-area view from the front. The circle marks the largest; grey means no surface."
     curve_caption = "For each distance, the share of the surface that lies farther from the other surface."
     slice_caption = "The circle marks the point with the Hausdorff distance."
-    spot_columns = [
-        Column("kind", "Hot spot", "", "Whether the test segment has too much or too little here.", is_text=True),
-        Column("distance", "Distance", unit, "The largest distance in the region."),
-        Column("area", *(("Length", unit) if is_2d else ("Area", f"{unit}²")), "The part beyond the tolerance."),
-        Column("position", "Position (R, A, S)", unit, "The point with the largest distance.", is_text=True),
-    ]
-    spot_rows = [
-        {
-            "kind": f"{rank}. {spot.kind}",
-            "distance": spot.distance_mm,
-            "area": spot.area_mm2,
-            "position": ", ".join(f"{coordinate:z.1f}" for coordinate in spot.position_mm),
-        }
-        for rank, spot in enumerate(views.hot_spots, 1)
-    ]
     return Where(
         title,
         Picture.of(map_figure(views.map), f"{title} map", map_caption),
         Picture.of(histogram_figure(views.histogram), f"{title} histogram", curve_caption),
         Picture.of(slice_figure(views.slice), f"{title} worst slice", slice_caption),
-        spot_columns,
-        spot_rows,
+        *_hot_spot_table(views.hot_spots, views.map.unit, is_2d),
     )
+
+
+def _hot_spot_table(spots: list[HotSpot], unit: str, is_2d: bool) -> tuple[list[Column], Rows]:
+    axes, to_axes = "R, A, S", np.eye(3)
+    if unit == "px":
+        axes, to_axes = ("x, y", LPS_TO_RAS[:2, :3]) if is_2d else ("x, y, z", LPS_TO_RAS[:3, :3])
+    columns = [
+        Column("kind", "Hot spot", "", "Whether the test segment has too much or too little here.", is_text=True),
+        Column("distance", "Distance", unit, "The largest distance in the region."),
+        Column("area", *(("Length", unit) if is_2d else ("Area", f"{unit}²")), "The part beyond the tolerance."),
+        Column("position", f"Position {axes}", unit, "The point with the largest distance.", is_text=True),
+    ]
+    rows = [
+        {
+            "kind": f"{rank}. {spot.kind}",
+            "distance": spot.distance_mm,
+            "area": spot.area_mm2,
+            "position": ", ".join(f"{coordinate:z.1f}" for coordinate in to_axes @ spot.position_mm),
+        }
+        for rank, spot in enumerate(spots, 1)
+    ]
+    return columns, rows
