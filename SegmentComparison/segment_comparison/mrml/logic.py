@@ -1,0 +1,255 @@
+"""The logic class, which the panel, Slicer's Python console and scripts share."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Unpack
+
+import slicer
+
+from segment_comparison.api.options import Options
+from segment_comparison.api.result import Result
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.types import Floats
+from segment_comparison.inputs.sources import Source
+from segment_comparison.measures.catalogue import Row
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.mrml import record, steps
+from segment_comparison.mrml.reading.fingerprint import Fingerprint, fingerprint_of
+from segment_comparison.mrml.reading.nodes import copy_for, is_node
+from segment_comparison.mrml.scene import OwnScene, register_node_classes
+from segment_comparison.mrml.steps import Computed, SceneResult, SegmentKey, Snapshot
+from segment_comparison.mrml.types import Node, Scene
+from segment_comparison.mrml.writing import layout, views
+from segment_comparison.mrml.writing.models import MODEL, ModelStyle, coloured_surface, write_model
+from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE, check_output, remove_output
+from segment_comparison.mrml.writing.plots import CHART
+from segment_comparison.mrml.writing.segmentations import SEGMENTATION
+from segment_comparison.mrml.writing.tables import TABLE
+from segment_comparison.names import listed, name_key
+from segment_comparison.progress import Progress, no_progress
+from segment_comparison.views.distance_map import DistanceMap, distance_map
+from segment_comparison.views.hot_spots import DEFAULT_COUNT
+
+Structure = str | int | Comparison | None
+"""A row's `segment`, or its entry in `result.comparisons`. None is the first pair with distances."""
+
+
+class SegmentCompareLogic:
+    """Compares nodes, files or arrays, and shows the results as nodes.
+
+        result = SegmentCompareLogic().compare(manual, automatic)
+        result.rows(); result.tableNode; result.modelNode
+
+    Inputs are never changed. A method that takes an output node updates it, and makes one if it is given None.
+    Bad input raises `InputError` before anything in the scene changes.
+    """
+
+    def __init__(self, scene: Scene | None = None) -> None:
+        """By default on the application's scene, or outside the application on a new one."""
+        if scene is None:
+            scene = getattr(slicer, "mrmlScene", None)
+        if scene is None:
+            self._ownScene = OwnScene()
+            scene = self._ownScene.scene
+        if not isinstance(scene, slicer.vtkMRMLScene):
+            raise InputError(f"{type(scene).__name__} is not a scene: give a vtkMRMLScene, or nothing.")
+        register_node_classes(scene)
+        self.scene: Scene = scene
+
+    def compare(
+        self,
+        reference: Source,
+        test: Source,
+        referenceSegment: SegmentKey = None,
+        testSegment: SegmentKey = None,
+        *,
+        tableNode: Node | None = None,
+        modelNode: Node | None = None,
+        side: str | None = None,
+        signed: bool = True,
+        colorRange: float | None = None,
+        progress: Progress = no_progress,
+        **options: Unpack[Options],
+    ) -> SceneResult:
+        """Compare every paired segment, or the two given by name or ID, into a table and a coloured model.
+
+        The model shows the first pair with distances; `showModel` explains `side`, `signed` and `colorRange`.
+        """
+        style = ModelStyle(side, signed, colorRange)
+        snapshot = self.snapshot(reference, test, referenceSegment, testSegment, **options)
+        steps.check_outputs(
+            self.scene, [copy.local.identity for copy in snapshot.copies.values()], tableNode, modelNode
+        )
+        return self.publish(steps.computed(snapshot, style, progress), tableNode=tableNode, modelNode=modelNode)
+
+    def measure(
+        self,
+        reference: Source,
+        test: Source,
+        referenceSegment: SegmentKey = None,
+        testSegment: SegmentKey = None,
+        *,
+        progress: Progress = no_progress,
+        **options: Unpack[Options],
+    ) -> list[Row]:
+        """The rows that `compare` would give, adding nothing to the scene."""
+        return steps.measured(self.snapshot(reference, test, referenceSegment, testSegment, **options), progress).rows()
+
+    # compare() in three steps
+
+    def snapshot(
+        self,
+        reference: Source,
+        test: Source,
+        referenceSegment: SegmentKey = None,
+        testSegment: SegmentKey = None,
+        **options: Unpack[Options],
+    ) -> Snapshot:
+        """On the main thread: copy what is needed from the nodes, which may then be edited or deleted."""
+        return steps.take_snapshot(self.scene, reference, test, (referenceSegment, testSegment), options)
+
+    @staticmethod
+    def compute(
+        snapshot: Snapshot,
+        *,
+        side: str | None = None,
+        signed: bool = True,
+        colorRange: float | None = None,
+        progress: Progress = no_progress,
+    ) -> Computed:
+        """On any thread: measure, and build the surface. `progress` cancels by raising `Cancelled`."""
+        return steps.computed(snapshot, ModelStyle(side, signed, colorRange), progress)
+
+    def publish(
+        self, computed: Computed, *, tableNode: Node | None = None, modelNode: Node | None = None
+    ) -> SceneResult:
+        """On the main thread: fill the table and the model."""
+        return steps.published(self.scene, computed, tableNode, modelNode)
+
+    # Results that a table node holds, also after the scene is reopened
+
+    @staticmethod
+    def storedResult(tableNode: Node) -> record.Record:
+        """The full-precision `rows` behind a table, with their `columns`, `options`, `inputs` and `methods`."""
+        return record.stored_record(tableNode)
+
+    @staticmethod
+    def isOutOfDate(tableNode: Node) -> bool:
+        """Whether an input node of the table's result has since been edited, moved or deleted."""
+        return record.is_out_of_date(tableNode)
+
+    @staticmethod
+    def fingerprint(node: Node, segment: SegmentKey = None, threshold: float | None = None) -> Fingerprint:
+        """`matches` an earlier one unless the content or the position has changed. Saving changes neither."""
+        return fingerprint_of(copy_for("region", node, segment, threshold))
+
+    # Views of one structure. For a structure without distances, those that show distances are emptied.
+
+    def showModel(
+        self,
+        result: Result,
+        segment: Structure = None,
+        modelNode: Node | None = None,
+        *,
+        side: str | None = None,
+        signed: bool = True,
+        colorRange: float | None = None,
+    ) -> Node | None:
+        """The surface of `side` ("reference" or "test"), with colours that end at `colorRange` mm.
+
+        By default it is the side with the larger directed Hausdorff distance, and the colours end at that distance.
+        """
+        comparison = self._checked(result, segment, modelNode, MODEL)
+        return write_model(self.scene, coloured_surface(comparison, ModelStyle(side, signed, colorRange)), modelNode)
+
+    def showOutlines(self, result: Result, segment: Structure = None, segmentationNode: Node | None = None) -> Node:
+        """Both outlines in the slice views."""
+        comparison = self._checked(result, segment, segmentationNode, SEGMENTATION)
+        return views.write_outlines(self.scene, comparison, segmentationNode)
+
+    def showDifference(self, result: Result, segment: Structure = None, segmentationNode: Node | None = None) -> Node:
+        """Agreed, missed and extra voxels as three segments."""
+        comparison = self._checked(result, segment, segmentationNode, SEGMENTATION)
+        return views.write_difference(self.scene, comparison, segmentationNode)
+
+    def showHistogram(self, result: Result, segment: Structure = None, chartNode: Node | None = None) -> Node:
+        """The share of the surface beyond each distance, with the mean, HD95 and Hausdorff distance marked."""
+        return views.write_histogram(self.scene, self._checked(result, segment, chartNode, CHART), chartNode)
+
+    def showHotSpots(
+        self,
+        result: Result,
+        segment: Structure = None,
+        pointsNode: Node | None = None,
+        *,
+        count: int = DEFAULT_COUNT,
+        threshold: float | None = None,
+    ) -> Node:
+        """The worst regions beyond `threshold` mm, by default the tolerance, as control points in rank order."""
+        if not isinstance(count, Integral) or count < 1:
+            raise InputError(f"The number of hot spots is {count!r}: give a whole number of 1 or more.")
+        if threshold is not None and not (isinstance(threshold, Real) and threshold >= 0):
+            raise InputError(f"The hot spots' threshold is {threshold!r}: give a distance of 0 or more.")
+        comparison = self._checked(result, segment, pointsNode, views.POINTS)
+        return views.write_hot_spots(self.scene, comparison, pointsNode, count, threshold)
+
+    def showHausdorffLine(self, result: Result, segment: Structure = None, lineNode: Node | None = None) -> Node:
+        """A line between the two points that are the Hausdorff distance apart."""
+        return views.write_hausdorff_line(self.scene, self._checked(result, segment, lineNode, views.LINE), lineNode)
+
+    @staticmethod
+    def distanceMap(
+        result: Result, segment: Structure = None, *, side: str | None = None, signed: bool = True
+    ) -> DistanceMap | None:
+        """The map as data: `rgba()` is its picture, and `look_up(x, y)` gives a point for `jumpSlices`."""
+        comparison = _comparison(result, segment)
+        return distance_map(comparison, side, signed) if comparison.directed else None
+
+    # The layout and the scene
+
+    def jumpSlices(self, ras: Sequence[float] | Floats) -> None:
+        """Centre every slice view on a point."""
+        layout.jump_slices(self.scene, ras)
+
+    def lookAt(self, modelNode: Node | None) -> None:
+        """Centre the 3D views on a coloured model, if there is one."""
+        check_output(self.scene, modelNode, MODEL)
+        if modelNode is not None:
+            layout.look_at(self.scene, modelNode)
+
+    def showInLayout(self, node: Node) -> None:
+        """Add a table view or a plot view to the layout if it has none, and show the table or the chart there."""
+        is_chart = is_node(node) and node.IsA(CHART)
+        if node is None:
+            raise InputError("There is no node to show: give a table node or a chart node.")
+        check_output(self.scene, node, CHART if is_chart else TABLE)
+        (layout.show_chart if is_chart else layout.show_table)(self.scene, node)
+
+    @staticmethod
+    def removeOutput(node: Node) -> None:
+        """Remove an output node with the colour, series, data and display nodes that were made for it."""
+        if not is_node(node) or not node.GetAttribute(OUTPUT_ATTRIBUTE):
+            raise InputError("This is not a node that a comparison filled: remove it with scene.RemoveNode.")
+        remove_output(node)
+
+    def _checked(self, result: Result, segment: Structure, node: Node | None, className: str) -> Comparison:
+        check_output(self.scene, node, className, steps.input_ids_of(result))
+        return _comparison(result, segment)
+
+
+def _comparison(result: Result, segment: Structure) -> Comparison:
+    if isinstance(segment, Comparison):
+        return segment
+    if segment is None:
+        found = [each for each in result.comparisons if each.directed] or list(result.comparisons)
+    else:
+        found = [each for each in result.comparisons if each.name == str(segment)]
+        found = found or [each for each in result.comparisons if name_key(each.name) == name_key(str(segment))]
+    if not found:
+        names = listed(each.name for each in result.comparisons)
+        raise InputError(
+            f"The result has no row {segment!r}: choose from {names}."
+            if names
+            else "The result has no rows: compare inputs that have segments."
+        )
+    return found[0]

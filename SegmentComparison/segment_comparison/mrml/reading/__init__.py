@@ -1,0 +1,1 @@
+"""Nodes become snapshots that own their data. No node is changed."""

@@ -1,0 +1,54 @@
+"""A scene outside the application."""
+
+import tempfile
+from pathlib import Path
+
+import slicer
+
+from segment_comparison.mrml.types import Scene
+
+# vtkMRMLScene() does not know these by itself. In the application, their modules register them.
+_MODULE_CLASSES = (
+    "vtkMRMLColorLegendDisplayNode",
+    "vtkMRMLMarkupsJsonStorageNode",
+    "vtkMRMLMarkupsROIJsonStorageNode",
+)
+
+
+def register_node_classes(scene: Scene) -> None:
+    for name in _MODULE_CLASSES:
+        if not scene.IsNodeClassRegistered(name):
+            scene.RegisterNodeClass(getattr(slicer, name)())
+
+
+class OwnScene:
+    """A scene with views, colour tables and conversion rules, which can be saved as an .mrb and reopened."""
+
+    def __init__(self) -> None:
+        self.scene = slicer.vtkMRMLScene()
+        self._bundle_folder = tempfile.TemporaryDirectory(prefix="segment-comparison-")
+        self.folder = Path(self._bundle_folder.name)
+        cache, io_manager = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
+        cache.SetRemoteCacheDirectory(str(self.folder))
+        io_manager.SetCacheManager(cache)
+        self.scene.SetCacheManager(cache)
+        self.scene.SetDataIOManager(io_manager)
+
+        # The scene does not keep its logics alive.
+        self._application = slicer.vtkSlicerApplicationLogic()
+        self._application.SetMRMLScene(self.scene)
+        self._application.GetColorLogic().SetMRMLScene(self.scene)
+        self._application.GetColorLogic().AddDefaultColorNodes()
+        self._logics = {
+            "Colors": slicer.vtkMRMLColorLogic(),
+            "Layout": slicer.vtkMRMLLayoutLogic(),
+            "Markups": slicer.vtkSlicerMarkupsLogic(),
+            "Models": slicer.vtkSlicerModelsLogic(),
+            "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
+        }
+        for name, logic in self._logics.items():
+            logic.SetMRMLApplicationLogic(self._application)
+            logic.SetMRMLScene(self.scene)
+            self._application.SetModuleLogic(name, logic)
+        register_node_classes(self.scene)
+        self._logics["Layout"].GetLayoutNode().SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)

@@ -1,0 +1,165 @@
+"""A comparison in three steps: copy the inputs, compute without touching MRML, and publish the result."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from segment_comparison.api.compare import compare
+from segment_comparison.api.options import Options, read_options
+from segment_comparison.api.result import Result
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.inputs.files import image_grid
+from segment_comparison.inputs.sources import Source, read_segmentation
+from segment_comparison.measures.comparison import SIDES
+from segment_comparison.mrml.reading.fingerprint import fingerprint_of
+from segment_comparison.mrml.reading.nodes import INPUT_ROLES, REGION_ROLES, NodeCopy, copy_for, is_node
+from segment_comparison.mrml.reading.segmentations import chosen_segment
+from segment_comparison.mrml.record import Record, RecordedInput
+from segment_comparison.mrml.types import Node, Scene
+from segment_comparison.mrml.writing.models import MODEL, ColouredSurface, ModelStyle, coloured_surface, write_model
+from segment_comparison.mrml.writing.outputs import check_output
+from segment_comparison.mrml.writing.tables import TABLE, write_table
+from segment_comparison.progress import Progress
+
+SegmentKey = str | int | None
+"""A segment's ID, name or label value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The arguments of `compare`, with a `NodeCopy` in place of every node."""
+
+    arguments: Mapping[str, Any]
+    segments: tuple[SegmentKey, SegmentKey]
+
+    @property
+    def copies(self) -> dict[str, NodeCopy]:
+        return {name: value for name, value in self.arguments.items() if isinstance(value, NodeCopy)}
+
+
+@dataclass(frozen=True, eq=False)
+class Computed:
+    result: Result
+    record: Record
+    surface: ColouredSurface | None
+
+
+class SceneResult(Result):
+    """A `Result` with the nodes that show it. `modelNode` is None if no pair has distances and no node was given."""
+
+    def __init__(self, result: Result, tableNode: Node, modelNode: Node | None) -> None:
+        vars(self).update(vars(result))
+        self.tableNode, self.modelNode = tableNode, modelNode
+
+
+def take_snapshot(
+    scene: Scene, reference: Source, test: Source, segments: tuple[SegmentKey, SegmentKey], options: Options
+) -> Snapshot:
+    # Finding a partner by name, and the unions of labels=, need the other segments too.
+    is_one_pair = None not in segments and options.get("labels") is None
+    only = dict(zip(SIDES, segments, strict=True)) if is_one_pair else {}
+    threshold = read_options(options).threshold
+    arguments = {**options, "reference": reference, "test": test}
+    for role in SIDES:
+        if arguments[role] is None:
+            raise InputError(f"The {role} is None: choose a segmentation, a labelmap, a mask volume or a model.")
+    return Snapshot(
+        {role: _copied(scene, role, value, only.get(role), threshold) for role, value in arguments.items()}, segments
+    )
+
+
+def measured(snapshot: Snapshot, progress: Progress) -> Result:
+    options: Any = {**snapshot.arguments, **{role: copy.in_world() for role, copy in snapshot.copies.items()}}
+    sources, image = [options.pop(role) for role in SIDES], options.get("image")
+    if isinstance(image, Segmentation):
+        del options["image"]
+        read = [read_segmentation(source, read_options(options)) for source in sources]
+        sources = [replace(each, grid=each.grid or image.grid) for each in read]
+    elif image is not None:
+        gridless = [isinstance(each, Segmentation) and each.grid is None for each in sources]
+        sources = [
+            replace(each, grid=image_grid(Path(image))) if needs else each
+            for each, needs in zip(sources, gridless, strict=True)
+        ]
+    return compare(sources[0], sources[1], *snapshot.segments, progress=progress, **options)
+
+
+def computed(snapshot: Snapshot, style: ModelStyle, progress: Progress) -> Computed:
+    """The surface counts as one more step of the progress."""
+    steps = 1
+
+    def report(done: int, total: int) -> None:
+        nonlocal steps
+        steps = total + 1
+        progress(done, steps)
+
+    result = measured(snapshot, report)
+    inputs = {
+        name: RecordedInput(copy.local.identity, copy.only, fingerprint_of(copy))
+        for name, copy in snapshot.copies.items()
+    }
+    given = {**snapshot.arguments, "referenceSegment": snapshot.segments[0], "testSegment": snapshot.segments[1]}
+    options = {name: _plain(value) for name, value in given.items() if value is not None}
+    outcome = prepared(result, style, options, inputs)
+    progress(steps, steps)
+    return outcome
+
+
+def prepared(
+    result: Result, style: ModelStyle, options: Mapping[str, Any], inputs: Mapping[str, RecordedInput]
+) -> Computed:
+    record = Record(result.columns, result.rows(), options, inputs, result.methods_text())
+    shown = next((comparison for comparison in result.comparisons if comparison.directed), None)
+    return Computed(result, record, coloured_surface(shown, style))
+
+
+def check_outputs(scene: Scene, input_ids: list[str | None], table: Node | None, model: Node | None) -> None:
+    check_output(scene, table, TABLE)
+    check_output(scene, model, MODEL, input_ids)
+
+
+def published(scene: Scene, outcome: Computed, table: Node | None, model: Node | None) -> SceneResult:
+    check_outputs(scene, input_ids_of(outcome.result), table, model)
+    table = write_table(scene, outcome.record, table, "Segment comparison")
+    return SceneResult(outcome.result, table, write_model(scene, outcome.surface, model))
+
+
+def input_ids_of(result: Result) -> list[str | None]:
+    inputs = (result.reference, result.test, result.settings.region, result.settings.within)
+    return [getattr(each, "identity", None) for each in inputs]
+
+
+def _copied(scene: Scene, role: str, value: Any, only: SegmentKey, threshold: float | None) -> Any:
+    is_region = role in REGION_ROLES
+    if is_region and isinstance(value, tuple | list) and len(value) == 2 and is_node(value[0]):
+        value, only = value
+    if not is_node(value):
+        return value
+    if role not in INPUT_ROLES:
+        raise InputError(f"The option {role} cannot be the node {value.GetName()}: give a value or a file's path.")
+    if value.GetScene() is not scene:
+        raise InputError(f"{value.GetName()} is not in the logic's scene: add it, or pass its scene to the logic.")
+    copy = copy_for(role, value, only, threshold)
+    if is_region and only is not None:
+        chosen_segment(copy.local, only)  # Refuses a name that the node lacks.
+    return copy
+
+
+def _plain(value: object) -> object:
+    """As JSON can hold it. A saved scene gives away no folder names."""
+    if isinstance(value, NodeCopy):
+        return value.local.source
+    if isinstance(value, os.PathLike) or (isinstance(value, str) and Path(value).is_absolute()):
+        return Path(value).name
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set) or (isinstance(value, np.ndarray) and value.ndim == 1):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float | None) else f"({type(value).__name__})"

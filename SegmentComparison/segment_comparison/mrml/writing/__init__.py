@@ -1,0 +1,1 @@
+"""Results and views become nodes."""

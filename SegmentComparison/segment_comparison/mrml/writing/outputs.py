@@ -1,0 +1,112 @@
+"""Making, checking and removing output nodes, and the helper nodes that belong to them."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from segment_comparison.errors import InputError
+from segment_comparison.mrml.reading.nodes import is_node
+from segment_comparison.mrml.types import Node, Scene
+
+OUTPUT_ATTRIBUTE = "SegmentCompare.Output"
+"""Every node that the logic fills has this attribute, so that selectors of inputs can leave it out."""
+
+_HELPER_ROLE = "SegmentCompareHelper"
+_FOLDER_NAME = "Segment comparison"
+
+
+def check_output(scene: Scene, node: Node | None, class_name: str, input_ids: Collection[str | None] = ()) -> None:
+    """Refuse a node that cannot be filled. Call it before the scene is touched."""
+    if node is None:
+        return
+    if not is_node(node) or not node.IsA(class_name):
+        given = f"{node.GetName()} is a {node.GetClassName()}" if is_node(node) else f"{node!r} is not a node"
+        raise InputError(f"The output {given}: give a {class_name}, or None for a new one.")
+    if node.GetScene() is not scene:
+        raise InputError(
+            f"The output {node.GetName()} is not in the scene: give a node that is, or None for a new one."
+        )
+    if node.GetID() in input_ids:
+        raise InputError(f"{node.GetName()} is one of the inputs, and would be overwritten: choose another output.")
+
+
+def output_node(scene: Scene, node: Node | None, class_name: str, name: str) -> Node:
+    """The given node, or a new one in the results' folder. Outputs are in world coordinates."""
+    if node is None:
+        node = _added(scene, class_name, name)
+    node.SetAttribute(OUTPUT_ATTRIBUTE, "true")
+    if node.IsA("vtkMRMLTransformableNode"):
+        node.SetAndObserveTransformNodeID(None)
+    return node
+
+
+def helper_nodes(owner: Node, class_name: str, names: list[str]) -> list[Node]:
+    """One helper of this class for each name. Those from an earlier run are used again, or removed if surplus."""
+    kept = [helper for helper in _helpers(owner) if helper.IsA(class_name)]
+    for surplus in kept[len(names) :]:
+        remove_output(surplus)
+    del kept[len(names) :]
+    for name in names[len(kept) :]:
+        kept.append(_added(owner.GetScene(), class_name, name))
+        owner.AddNodeReferenceID(_HELPER_ROLE, kept[-1].GetID())
+    for helper, name in zip(kept, names, strict=True):
+        helper.SetName(name)
+    return kept
+
+
+def remove_output(node: Node) -> None:
+    """Remove a node with its helper, display and storage nodes."""
+    scene = node.GetScene()
+    if scene is None:
+        return
+    for helper in _helpers(node):
+        remove_output(helper)
+    attached = [*_referenced(node, "display"), *_referenced(node, "storage")]
+    hierarchy = scene.GetSubjectHierarchyNode()
+    if item := hierarchy.GetItemByDataNode(node):
+        folder = hierarchy.GetItemParent(item)
+        hierarchy.RemoveItem(item, False, False)
+        if hierarchy.HasItemAttribute(folder, OUTPUT_ATTRIBUTE) and not hierarchy.GetNumberOfItemChildren(folder):
+            hierarchy.RemoveItem(folder)
+    for each in (node, *attached):
+        if each.GetScene() is not None:
+            scene.RemoveNode(each)
+
+
+@contextmanager
+def modifying(node: Node) -> Iterator[None]:
+    """Observers hear of the block's changes once, at its end."""
+    was_modifying = node.StartModify()
+    try:
+        yield
+    finally:
+        node.EndModify(was_modifying)
+
+
+def _helpers(owner: Node) -> list[Node]:
+    return _referenced(owner, _HELPER_ROLE)
+
+
+def _referenced(node: Node, role: str) -> list[Node]:
+    nodes = [node.GetNthNodeReference(role, number) for number in range(node.GetNumberOfNodeReferences(role))]
+    return [each for each in nodes if each is not None]
+
+
+def _added(scene: Scene, class_name: str, name: str) -> Node:
+    node = scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name))
+    node.SetAttribute(OUTPUT_ATTRIBUTE, "true")
+    if not node.GetHideFromEditors() and not node.IsA("vtkMRMLPlotSeriesNode"):
+        hierarchy = scene.GetSubjectHierarchyNode()
+        folder = _folder(hierarchy)
+        hierarchy.SetItemParent(hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(folder, node), folder)
+    return node
+
+
+def _folder(hierarchy: Node) -> int:
+    root = hierarchy.GetSceneItemID()
+    children: list[int] = []
+    hierarchy.GetItemChildren(root, children)
+    folder = next((item for item in children if hierarchy.HasItemAttribute(item, OUTPUT_ATTRIBUTE)), None)
+    if folder is None:
+        folder = hierarchy.CreateFolderItem(root, _FOLDER_NAME)
+        hierarchy.SetItemAttribute(folder, OUTPUT_ATTRIBUTE, "true")
+    return int(folder)
