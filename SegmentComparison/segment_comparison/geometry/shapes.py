@@ -16,12 +16,14 @@ class Mask:
 
     runs: Runs
     affine: Floats
+    stored: tuple[Ints, Ints] | None = None
+    """The lowest and highest index of the array that held the voxels, where that is not the input's full grid."""
 
     def __bool__(self) -> bool:
         return bool(self.runs)
 
     def transformed(self, matrix: Floats) -> "Mask":
-        return Mask(self.runs, matrix @ self.affine)
+        return replace(self, affine=matrix @ self.affine)
 
     @property
     def hull_mm(self) -> Floats:
