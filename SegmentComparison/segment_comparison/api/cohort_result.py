@@ -12,8 +12,9 @@ from segment_comparison.api.options import Options
 from segment_comparison.api.result import Result
 from segment_comparison.api.runner.case import LoadedCase, Recipe, load_case, read_item
 from segment_comparison.api.runner.executors import showing
+from segment_comparison.api.runner.fingerprint import file_state
 from segment_comparison.api.runner.journal import JOURNAL
-from segment_comparison.api.runner.run import Finished, Runner, fingerprints
+from segment_comparison.api.runner.run import Finished, Runner
 from segment_comparison.cohort.design import Design
 from segment_comparison.cohort.statistics.bootstrap import RESAMPLES
 from segment_comparison.cohort.table import SPACE, CohortTable, Group, structures_of
@@ -117,12 +118,15 @@ class CohortResult(ABC):
                 self.skipped[name] = error
                 (out / name).unlink(missing_ok=True)  # one from an earlier run would show other numbers
 
-    def save_xlsx(self, path: str | Path) -> None:
-        """One sheet per table."""
+    def save_xlsx(self, path: str | Path, comparisons: bool = True) -> None:
+        """One sheet per table. Writing thousands of comparisons to a workbook takes longer than computing them."""
         from segment_comparison.outputs.workbook import write_xlsx
 
         check_not_an_input(path, self._inputs)
-        write_xlsx(path, {name: (table.columns, table.rows()) for name, table in self.tables.items()})
+        tables = [
+            table for name, table in self.tables.items() if comparisons or name not in (self.TABLES[0], "consensus")
+        ]
+        write_xlsx(path, {table.name: (table.columns, table.rows()) for table in tables})
 
     def __repr__(self) -> str:
         summary = self.tables["summary"]
@@ -143,7 +147,7 @@ class CohortResult(ABC):
 
     def _optional_outputs(self) -> dict[str, Callable[[Path], None]]:
         """By file name, the writers that may raise `MissingPackageError` without failing the run."""
-        return {"tables.xlsx": self.save_xlsx}
+        return {"statistics.xlsx": lambda path: self.save_xlsx(path, comparisons=False)}
 
     def _remarks(self) -> list[str]:
         unpaired = {f"{row['segment']}: {row['notes']}": None for row in self._first_unpaired_rows()}
@@ -163,7 +167,7 @@ class CohortResult(ABC):
 
     def _loaded(self, name: object) -> LoadedCase:
         case, recipe = self.design.case(name), self._finished.recipe
-        if next(fingerprints([case], recipe)) != self._finished.fingerprints[case.name]:
+        if file_state(case) != self._finished.file_states[case.name]:
             raise InputError(f"The inputs of {case.name} have changed since they were compared: run it again.")
         inputs = [read_item(item, recipe.reading) for item in case.items]
         return load_case(case, recipe, inputs, self._finished.structures)
@@ -210,7 +214,7 @@ def input_paths(design: Design, manifest: object, options: Options) -> list[Path
 def checked_folder(folder: str | Path, tables: Sequence[str], inputs: Sequence[Path]) -> Path:
     """The output folder, in which no output would replace an input, cleared of files that a kill left half-written."""
     out: Path = located(folder)
-    for name in (*(f"{table}.csv" for table in tables), "methods.txt", "tables.xlsx", "report.html", JOURNAL):
+    for name in (*(f"{table}.csv" for table in tables), "methods.txt", "statistics.xlsx", "report.html", JOURNAL):
         check_not_an_input(out / name, inputs)
         for partial in out.glob(f".partial-*-{name}"):
             partial.unlink(missing_ok=True)

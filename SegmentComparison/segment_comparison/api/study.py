@@ -153,7 +153,7 @@ class StudyResult(CohortResult):
         sets = [
             f"{row['segment']}: the smallest set of complementary measures is {row['smallest_set']}."
             for row in self.tables["measure_sets"].rows()
-            if row["smallest_set"] and row["convention"] == self._finished.rows[0]["convention"]
+            if not row["notes"] and not self.settings.is_all
         ]
         return [*sets, *super()._remarks()]
 

@@ -35,11 +35,12 @@ def run(arguments: argparse.Namespace) -> int:
     result = batch(
         arguments.reference, methods, out=arguments.out, scheduler=arguments.scheduler, **options_from(arguments)
     )
-    return finish(result, arguments.out)
+    return finish(result, arguments)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", required=True, help="the folder for the tables and the report")
+    parser.add_argument("--xlsx", metavar="FILE.xlsx", type=_workbook, help="all tables, every comparison included")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler (needs the extra 'dask')")
     add_common_options(parser)
 
@@ -54,8 +55,16 @@ def folders_by_name(words: list[str]) -> dict[str, Cases]:
     return folders
 
 
-def finish(result: CohortResult, out: str) -> int:
+def finish(result: CohortResult, arguments: argparse.Namespace) -> int:
     print(result)
+    if arguments.xlsx:
+        result.save_xlsx(arguments.xlsx)
     resumed = f", {result.resumed_cases:,} of them from an earlier run" if result.resumed_cases else ""
-    print(f"Cases: {len(result.design.cases):,}{resumed}. The tables are in {out}.")
+    print(f"Cases: {len(result.design.cases):,}{resumed}. The tables are in {arguments.out}.")
     return _SOME_CASES_FAILED if result.has_errors else 0
+
+
+def _workbook(path: str) -> str:
+    if not path.lower().endswith(".xlsx"):
+        raise argparse.ArgumentTypeError(f"{path!r} does not end in .xlsx")
+    return path

@@ -45,4 +45,4 @@ def run(arguments: argparse.Namespace) -> int:
     )
     if arguments.save_consensus:
         result.save_consensus(Path(arguments.out) / "consensus")
-    return finish(result, arguments.out)
+    return finish(result, arguments)

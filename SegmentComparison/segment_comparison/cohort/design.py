@@ -124,7 +124,8 @@ def batch_design_of_folders(reference: Cases, methods: Mapping[str, Cases]) -> D
         paired = [(known, tests.pop(key)) for key, known in references.items() if key in tests]
         # In a folder that holds both sides, a reference without a prediction must not stand in for it.
         distinct = [(known, test) for known, test in paired if not (test.path and test.path == known.path)]
-        items += [replace(test, case=known.case) for known, test in distinct or paired]
+        chosen = paired if isinstance(cases, Mapping) else distinct or paired
+        items += [replace(test, case=known.case) for known, test in chosen]
         if tests:
             notes.append(
                 f"Left out, as they have no reference: {listed(each.case for each in tests.values())} of {method}."

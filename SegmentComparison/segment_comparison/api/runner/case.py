@@ -4,11 +4,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
+from segment_comparison.api.runner.matching import Matcher
 from segment_comparison.cohort.design import CaseDesign, Design
+from segment_comparison.cohort.shared_search import SharedCase
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.segmentation import Pair, Segmentation
+from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.inputs.cases import Item, located
-from segment_comparison.inputs.pairing import LabelMap, Listing, Run, describe, pair_segments, read_label_map, survey
+from segment_comparison.inputs.pairing import (
+    LabelMap,
+    Listing,
+    Run,
+    describe,
+    pair_segments,
+    read_label_map,
+    structures_of,
+    survey,
+)
 from segment_comparison.inputs.sources import ReadOptions, read_segmentation
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.settings import Settings
@@ -62,10 +73,13 @@ class LoadedCase:
     design: CaseDesign
     recipe: Recipe
     inputs: Sequence[Segmentation | Failure]
+    listings: Mapping[int, Listing]
     run: Run
-    grids: list[Case] = field(default_factory=list)
+    matcher: Matcher
+    grids: list[SharedCase] = field(default_factory=list)
     """One, unless some inputs cannot be aligned with others."""
     grid_of: dict[int, int] = field(default_factory=dict)
+    _structures: dict[int, dict[str, Segment]] = field(default_factory=dict)
 
     def segmentation(self, number: int) -> Segmentation:
         found = self.inputs[number]
@@ -85,15 +99,42 @@ class LoadedCase:
 
     def pairs(self, first: int, second: int) -> list[Pair]:
         """Those with a segment, in an order that does not depend on the other cases."""
+        matches, _, refusal = self.matcher(self.listings[first], self.listings[second])
+        if refusal:
+            raise refusal
+        if self.design.is_study or not any(each.reference[1:] or each.test[1:] for each in matches):
+            pairs = [
+                Pair(name, self._segment(first, name, a), self._segment(second, name, b), unpaired, notes)
+                for name, a, b, unpaired, notes in matches
+            ]
+        else:
+            pairs = pair_segments(self.segmentation(first), self.segmentation(second), run=self.run)
         skipped = not_annotated(self.design.items[first], self.design.items[second])
         return [
             replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if skipped and name_key(pair.name) in skipped else pair
-            for pair in sorted(
-                pair_segments(self.segmentation(first), self.segmentation(second), run=self.run),
-                key=lambda pair: pair.name,
-            )
+            for pair in sorted(pairs, key=lambda pair: pair.name)
             if pair.reference or pair.test
         ]
+
+    def prepare(self) -> None:
+        """Do once what all the comparisons between raters share."""
+        for position, grid in enumerate(self.grids):
+            segments: dict[str, list[tuple[Segment, Segmentation]]] = {}
+            for number in (number for number, own in self.grid_of.items() if own == position):
+                for name, segment in self.structures(number).items():
+                    segments.setdefault(name, []).append((segment, self.segmentation(number)))
+            grid.prepare(segments[name] for name in sorted(segments))
+
+    def structures(self, number: int) -> dict[str, Segment]:
+        """A rater's segments by the run's names. They travel with the case, so that a union is made only once."""
+        if number not in self._structures:
+            self._structures[number] = structures_of(self.segmentation(number), self.run)
+        return self._structures[number]
+
+    def _segment(self, number: int, name: str, members: tuple[int, ...]) -> Segment | None:
+        if len(members) > 1:
+            return self.structures(number).get(name)
+        return self.segmentation(number).segments[members[0]] if members else None
 
 
 def not_annotated(*items: Item) -> set[str]:
@@ -116,30 +157,31 @@ def load_case(
     design: CaseDesign, recipe: Recipe, inputs: Sequence[Segmentation | Failure], known: Known | Run
 ) -> LoadedCase:
     readable = {number: each for number, each in enumerate(inputs) if isinstance(each, Segmentation)}
+    listings = {number: describe(each) for number, each in readable.items()}
     if not isinstance(known, Run):
-        so_far = {side: list(listings) for side, listings in known.items()}
-        for number, segmentation in readable.items():
-            so_far[design.items[number].side].append(describe(segmentation))
+        so_far = {side: list(own) for side, own in known.items()}
+        for number, listing in listings.items():
+            so_far[design.items[number].side].append(listing)
         known = recipe.survey(so_far, complete=False)
-    loaded = LoadedCase(design, recipe, inputs, known)
+    loaded = LoadedCase(design, recipe, inputs, listings, known, Matcher(known))
     for numbers, grid in _aligned_groups(readable, recipe.settings):
         loaded.grid_of.update(dict.fromkeys(numbers, len(loaded.grids)))
         loaded.grids.append(grid)
     return loaded
 
 
-def _aligned_groups(inputs: Mapping[int, Segmentation], settings: Settings) -> list[tuple[list[int], Case]]:
+def _aligned_groups(inputs: Mapping[int, Segmentation], settings: Settings) -> list[tuple[list[int], SharedCase]]:
     """All inputs together or, so that one lost header does not fail the others, those that fit together."""
 
-    def aligned(numbers: list[int]) -> tuple[list[int], Case] | None:
+    def aligned(numbers: list[int]) -> tuple[list[int], SharedCase] | None:
         try:
-            return numbers, Case([inputs[number] for number in numbers], settings)
+            return numbers, SharedCase([inputs[number] for number in numbers], settings)
         except InputError:
             return None
 
     if everything := inputs and aligned(list(inputs)):
         return [everything]
-    groups: list[tuple[list[int], Case]] = []
+    groups: list[tuple[list[int], SharedCase]] = []
     for number in inputs:
         for position, (members, _) in enumerate(groups):
             if grown := aligned([*members, number]):

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from segment_comparison import optional
-from segment_comparison.api.runner.pool import Pool, usable_cores
+from segment_comparison.api.runner.pool import Pool
 from segment_comparison.errors import InputError
 from segment_comparison.progress import Progress, no_progress
+from segment_comparison.threads import core_count
 
 _CONNECT_S = 15
 
@@ -20,13 +21,13 @@ def executing(workers: int | None, executor: Executor | None, scheduler: str | N
     if executor is not None:
         if scheduler is not None or not hasattr(executor, "submit"):
             raise InputError("Give either a concurrent.futures executor as executor=, or an address as scheduler=.")
-        yield executor, workers or getattr(executor, "_max_workers", None) or usable_cores()
+        yield executor, workers or getattr(executor, "_max_workers", None) or core_count()
     elif scheduler is not None:
         with _dask(scheduler) as (cluster, threads):
             yield cluster, workers or threads
     else:
-        with Pool(workers or usable_cores()) as pool:
-            yield pool, workers or usable_cores()
+        with Pool(workers or core_count()) as pool:
+            yield pool, workers or core_count()
 
 
 @contextmanager
@@ -62,4 +63,4 @@ def _dask(address: str) -> Iterator[tuple[Executor, int]]:
         raise InputError(f"The Dask scheduler at {address} cannot be reached ({error}): check the address.") from None
     with client:
         # Not pure: the same path may hold another file than it did in an earlier run.
-        yield client.get_executor(pure=False), max(usable_cores(), sum(client.nthreads().values()))
+        yield client.get_executor(pure=False), max(core_count(), sum(client.nthreads().values()))

@@ -4,16 +4,37 @@ import dataclasses
 import hashlib
 import os
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from segment_comparison.api.runner.case import Recipe
+from segment_comparison.cohort.design import CaseDesign
 from segment_comparison.inputs.files import files_of
+from segment_comparison.measures.catalogue import measures_for
+from segment_comparison.version import __version__
 
 
-def fingerprint(*values: object) -> str:
+def file_state(case: CaseDesign) -> str:
+    return _digest([item.path for item in case.items])
+
+
+def fingerprints(cases: Iterable[CaseDesign], recipe: Recipe, file_states: Mapping[str, str]) -> dict[str, str]:
+    """A label table beside the inputs need not count: it acts through the matches, which are checked anyway."""
+    shared = _digest(__version__, [measure.column.name for measure in measures_for(recipe.settings)], recipe)
+    return {
+        case.name: _digest(
+            shared,
+            file_states[case.name],
+            [dataclasses.replace(item, source=None) if item.path else item for item in case.items],
+        )
+        for case in cases
+    }
+
+
+def _digest(*values: object) -> str:
     """A `Path` stands for the sizes and times of the files that reading it opens."""
     digest = hashlib.sha256()
     for piece in _pieces(values):
@@ -25,12 +46,16 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
     if value is None or isinstance(value, str | int | float):
         yield ascii(value).encode()
     elif isinstance(value, Path):
-        yield from _pieces([_file_state(file) for file in (value, *files_of(value))])
-    elif isinstance(value, np.ndarray):
-        yield ascii((value.shape, value.dtype.str)).encode()
-        yield np.ascontiguousarray(value).data
+        yield from _pieces([_size_and_times(file) for file in (value, *files_of(value))])
+    elif hasattr(value, "dataobj"):  # a nibabel image may hold only its file's name
+        yield from _pieces([value.affine, value.header.binaryblock, np.asarray(value.dataobj)])
+    elif hasattr(value, "__array__"):
+        array = np.ascontiguousarray(value)
+        yield ascii((array.shape, array.dtype.str)).encode()
+        yield array.data
     elif dataclasses.is_dataclass(value):
-        yield from _pieces([getattr(value, field.name) for field in dataclasses.fields(value)])
+        public = (field.name for field in dataclasses.fields(value) if not field.name.startswith("_"))
+        yield from _pieces([getattr(value, name) for name in public])
     elif isinstance(value, Mapping | list | tuple):
         yield f"[{len(value)}".encode()
         for each in value.items() if isinstance(value, Mapping) else value:
@@ -39,7 +64,7 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
         yield pickle.dumps(value)
 
 
-def _file_state(file: Path) -> str:
+def _size_and_times(file: Path) -> str:
     try:
         state = os.stat(file)  # noqa: PTH116
     except (OSError, ValueError):

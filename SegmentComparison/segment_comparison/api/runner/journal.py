@@ -23,14 +23,13 @@ class Journal:
         self._path = folder / JOURNAL
 
     def resume(self, fingerprints: Mapping[str, str]) -> dict[str, Record]:
-        """The records that still hold, by case. The file is written anew with only those."""
-        kept = {
+        """The records that still hold, by case. The others stay until a run ends, as a mistyped option is no loss."""
+        self.rewrite(self._records())  # drops a cut line, onto which the next would be written
+        return {
             record["case"]: record
             for record in self._records()
-            if "case" in record and fingerprints.get(record["case"]) == record.get("fingerprint")
+            if fingerprints.get(record["case"]) == record["fingerprint"]
         }
-        self.rewrite(kept.values())
-        return kept
 
     def rewrite(self, records: Iterable[Record]) -> None:
         with replacing(self._path) as temporary, temporary.open("wb") as file:
@@ -58,7 +57,8 @@ class Journal:
                         f"{self._path.parent} holds a run by a newer version of SegmentComparison: update this one, "
                         "or choose another output folder."
                     )
-                yield record
+                if "case" in record:
+                    yield record
 
 
 def _line(record: Record) -> bytes:

@@ -27,10 +27,6 @@ _HELPER_MAIN = (
 )
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Pool(Executor):
     def __init__(self, workers: int) -> None:
         self.uses_processes = False

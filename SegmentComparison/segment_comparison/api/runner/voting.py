@@ -15,7 +15,6 @@ from segment_comparison.geometry.lattice import index_map
 from segment_comparison.geometry.runs import Runs, union
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
-from segment_comparison.inputs.pairing import describe, match, structures_of
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.names import name_key
@@ -42,8 +41,7 @@ def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segm
     inputs = [loaded.segmentation(voter) for voter in voters]
     grid = _whole_image(case, inputs)
     ballots = [
-        (each, structures_of(each, loaded.run), _abstains(loaded, voter))
-        for voter, each in zip(voters, inputs, strict=True)
+        (each, loaded.structures(voter), _abstains(loaded, voter)) for voter, each in zip(voters, inputs, strict=True)
     ]
     segments = []
     for (kind, value), structure in loaded.run.structures.items():
@@ -64,7 +62,7 @@ def against_consensus(loaded: LoadedCase, others: Segmentation, voters: Sequence
     """Of the structures that the rater or the consensus has."""
     rater, case = loaded.segmentation(number), loaded.grid([voters[0], number])
     loaded.pairs(voters[0], number)
-    own, skipped = structures_of(rater, loaded.run), _abstains(loaded, number)
+    own, skipped = loaded.structures(number), _abstains(loaded, number)
     pairs = [Pair(segment.title, segment, own.get(segment.title)) for segment in others.segments]
     pairs = [
         replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if name_key(pair.name) in skipped else pair
@@ -76,8 +74,8 @@ def against_consensus(loaded: LoadedCase, others: Segmentation, voters: Sequence
 
 def _abstains(loaded: LoadedCase, number: int) -> set[str]:
     """Structures that the rater did not annotate, or has twice."""
-    listing = describe(loaded.segmentation(number))
-    ambiguous = {name_key(each.name) for each in match(listing, listing, loaded.run) if each.unpaired}
+    listing = loaded.listings[number]
+    ambiguous = {name_key(each.name) for each in loaded.matcher(listing, listing).matches if each.unpaired}
     return ambiguous | not_annotated(loaded.design.items[number])
 
 

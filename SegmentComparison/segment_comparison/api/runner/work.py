@@ -4,24 +4,21 @@ Each file is read once, so a case is paired before the whole run's structures ar
 of each pairing, which shows afterwards whether the case has to be computed again.
 """
 
-import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from segment_comparison.api.runner.case import Failure, Known, LoadedCase, Recipe, load_case, read_item
 from segment_comparison.api.runner.journal import Record
 from segment_comparison.api.runner.schedule import Job, Task, run_inline
 from segment_comparison.api.runner.voting import FEWEST_VOTERS, against_consensus, consensus_of, voters_of
 from segment_comparison.cohort.design import CaseDesign
-from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segmentation
-from segment_comparison.inputs.pairing import Entry, Listing, MappingNeededError, Match, Run, describe, match
-from segment_comparison.measures.catalogue import Measure, Value, measures_for, row_of
+from segment_comparison.inputs.pairing import Entry, Listing, MappingNeededError, Run
+from segment_comparison.measures.catalogue import Measure, Value, measures_for
 from segment_comparison.measures.comparison import Comparison
-
-_INPUTS_WORTH_PREPARING = 4
+from segment_comparison.measures.conventions import CONVENTIONS
+from segment_comparison.measures.settings import REFERENCE_SLICES
 
 
 def steps_of(design: CaseDesign) -> int:
@@ -46,30 +43,21 @@ def listings_of(record: Record) -> list[Listing | None]:
     ]
 
 
-def matches_of(first: Listing, second: Listing, run: Run) -> tuple[list[Match], str]:
-    """The matches, and a digest of those that take computing."""
-    try:
-        matches = match(first, second, run)
-    except InputError as error:
-        matches, decisive = [], str(error)
-    else:
-        decisive = ascii(sorted(tuple(each) for each in matches if each.reference or each.test))
-    return matches, hashlib.sha256(ascii(decisive).encode()).hexdigest()[:16]
-
-
 def _whole_case(design: CaseDesign, recipe: Recipe, known: Known | Run) -> Record:
     return run_inline(_stages(design, recipe, known, 1))
 
 
 def _stages(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int) -> Job[Record]:
     inputs = yield [Task(partial(read_item, item, recipe.reading), 1) for item in design.items]
-    (loaded,) = yield [Task(partial(_prepared, design, recipe, inputs, known, parts > 1), 0)]
-    listings = [describe(each) if isinstance(each, Segmentation) else None for each in inputs]
+    # From here on, the inputs stand for the sources, which may be large arrays.
+    design = replace(design, items=[replace(item, source=None) for item in design.items])
+    (loaded,) = yield [Task(partial(_prepared, design, recipe, inputs, known), 0)]
+    listings = map(loaded.listings.get, range(len(inputs)))
     size = -(-len(design.pairs) // parts)
     chunks = [design.pairs[start : start + size] for start in range(0, len(design.pairs), size)]
     raters = list(dict.fromkeys(item.side for item in design.items)) if recipe.consensus else []
     *scored, against_others, grids = yield [
-        *(Task(partial(_score_pairs, loaded, listings, chunk), len(chunk)) for chunk in chunks),
+        *(Task(partial(_score_pairs, loaded, chunk), len(chunk)) for chunk in chunks),
         Task(partial(_score_raters, loaded, raters), 0),
         Task(partial(_describe_grids, loaded), 0),
     ]
@@ -82,18 +70,16 @@ def _stages(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int) 
 
 
 def _prepared(
-    design: CaseDesign, recipe: Recipe, inputs: Sequence[Segmentation | Failure], known: Known | Run, is_spread: bool
+    design: CaseDesign, recipe: Recipe, inputs: Sequence[Segmentation | Failure], known: Known | Run
 ) -> LoadedCase:
     loaded = load_case(design, recipe, inputs, known)
-    if is_spread and design.is_study and len(inputs) >= _INPUTS_WORTH_PREPARING:
-        # Comparing an input with itself searches nothing, but leaves its surfaces in the case for every worker.
-        _score_pairs(loaded, [None] * len(inputs), [(number, number) for number in loaded.grid_of])
+    uses_centres = any(each.surface == "centres" for each in recipe.settings.conventions or [CONVENTIONS["standard"]])
+    if design.is_study and uses_centres and recipe.settings.within != REFERENCE_SLICES:
+        loaded.prepare()
     return loaded
 
 
-def _score_pairs(
-    loaded: LoadedCase, listings: Sequence[Listing | None], pairs: Sequence[tuple[int, int]]
-) -> list[Record]:
+def _score_pairs(loaded: LoadedCase, pairs: Sequence[tuple[int, int]]) -> list[Record]:
     measures = measures_for(loaded.recipe.settings)
     outcomes = []
     for first, second in pairs:
@@ -107,8 +93,8 @@ def _score_pairs(
                 outcome = {"grid": loaded.grid_of[first], "rows": _values(comparisons, measures)}
         except Exception as error:
             outcome = _failed(Failure.of(error)) | {"needs_labels": isinstance(error, MappingNeededError)}
-        if (a := listings[first]) and (b := listings[second]):
-            outcome["matches"] = matches_of(a, b, loaded.run)[1]
+        if (a := loaded.listings.get(first)) and (b := loaded.listings.get(second)):
+            outcome["matches"] = loaded.matcher(a, b).digest
         outcomes.append(outcome)
     return outcomes
 
@@ -148,8 +134,7 @@ def _describe_grids(loaded: LoadedCase) -> list[Record]:
 
 
 def _values(comparisons: Sequence[Comparison], measures: list[Measure]) -> list[list[Value]]:
-    rows = (row_of(comparison, measures).values() for comparison in comparisons)
-    return [[value.item() if isinstance(value, np.generic) else value for value in row] for row in rows]
+    return [[measure.value(comparison) for measure in measures] for comparison in comparisons]
 
 
 def _failed(failure: Failure) -> Record:
