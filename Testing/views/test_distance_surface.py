@@ -65,6 +65,11 @@ def test_small_and_thin_parts_stay_visible(part):
     assert (np.einsum("ij,ij->i", surface.normals, surface.vertices_mm - surface.vertices_mm.mean(axis=0)) > 0).all()
 
 
+def test_a_contour_is_a_band_that_faces_the_viewer():
+    surface = distance_surface(comparison_of(ball((20, 20, 1), 6), ball((20, 20, 1), 8)))
+    assert np.array_equal(surface.normals, surface.vertices_mm * (0, 0, 2))
+
+
 def test_an_open_border_has_no_cap():
     slabs = [box((3, 8, 8), *np.s_[:, 2:end, 2:6]) for end in (6, 7)]
     closed, opened = (distance_surface(comparison_of(*slabs, border=b), "reference") for b in ("closed", "open"))

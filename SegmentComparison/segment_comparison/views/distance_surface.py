@@ -65,6 +65,9 @@ def _from_lattice(directed: LatticeDirected, outline: Outline) -> tuple[Mesh, Fl
         sides[flat_axis, -1] = sides[flat_axis, 1] = union(list(sides.values()))
     faces = voxel_faces(sides)
     positions, directions = faces.smoothed(flat_axis)
+    if flat_axis is not None:
+        # Lit as a flat band, or it would be black from the front.
+        directions = np.outer(np.sign(positions[:, flat_axis] - positions[:, flat_axis].mean()), np.eye(3)[flat_axis])
     vertices_mm = apply(affine, positions)
     shown = _farthest_touching(directed, faces.corners, affine)
     if (shown < 0).any():
