@@ -97,15 +97,15 @@ class _LabelCheck:
             raise self._grey("many values that change from voxel to voxel")
 
     def _is_textured(self, labels: Ints) -> bool:
-        """Whether most runs are one voxel beside another value. Speckle and vessels border the background instead."""
+        """Whether many runs are one voxel beside another value. Speckle and vessels border the background instead."""
         filled = labels != 0
         runs = np.count_nonzero(filled)
         self._runs += int(runs)
-        if np.count_nonzero(filled[1:] & filled[:-1]) > 0.3 * runs:
+        if np.count_nonzero(filled[1:] & filled[:-1]) > 0.2 * runs:
             before, voxel, after = self._block[:-2], self._block[1:-1], self._block[2:]
             lone = (voxel != before) & (voxel != after) & (voxel != 0) & ((before != 0) | (after != 0))
             self._lone_voxels += int(np.count_nonzero(lone))
-        return self._lone_voxels > max(0.6 * self._runs, 3 * len(self._seen))
+        return self._lone_voxels > max(0.45 * self._runs, 3 * len(self._seen))
 
     def _grey(self, evidence: str) -> _NotLabels:
         bytes_ = min(self._seen, default=-1) >= 0 and max(self._seen, default=256) <= 255

@@ -71,7 +71,7 @@ def test_layers_may_overlap_and_repeat_label_values(tmp_path, layers_first, enco
     first, second = segmentation.segments[:2]
     assert_same_points(centres(second), centres(first) + np.array([0.75, 0, 0]))
     assert (second.id, second.label, second.color) == ("id1", 1, (1, 0.5, 0))
-    assert segmentation.grid is None
+    assert (segmentation.grid, np.array(first.shape.stored).tolist()) == (None, [[0, 0, 0], [5, 8, 10]])
     assert segmentation.notes == ("a.nrrd has voxel values that belong to no segment and were left out: 7.",)
 
 

@@ -39,6 +39,7 @@ def _read_segments(nrrd: Nrrd, numbers: list[int]) -> Segmentation:
         raise InputError(f"{path} holds fractional labelmaps: in Slicer, make the binary labelmap its source.")
     grid, affine, layers = reference_grid(keys, path), _affine(nrrd), _layers(nrrd)
     undescribed = {(layer, label) for layer, labels in enumerate(layers) for label in labels}
+    extent = np.zeros(3, np.int64), np.array(nrrd.grid.shape) - 1
     segments = []
     for number in numbers:
         prefix = f"Segment{number}_"
@@ -51,7 +52,7 @@ def _read_segments(nrrd: Nrrd, numbers: list[int]) -> Segmentation:
         stored = {} if is_blank else layers[layer]
         runs = stored.get(label[0], Runs.empty()) if label else union(list(stored.values()))
         undescribed -= {(layer, value) for value in label or stored}
-        segments.append(described_segment(Mask(runs, affine), keys, prefix, *label))
+        segments.append(described_segment(Mask(runs, affine, extent), keys, prefix, *label))
     values = ", ".join(map(str, sorted({label for _, label in undescribed})[:10]))
     notes = (f"{path.name} has voxel values that belong to no segment and were left out: {values}.",) if values else ()
     return Segmentation(path.name, tuple(segments), grid, notes=notes)
