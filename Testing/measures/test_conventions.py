@@ -41,9 +41,10 @@ def test_no_convention_rewards_an_empty_mask():
 
 
 @pytest.mark.parametrize("convention", CONVENTIONS)
-def test_over_segmentation_is_positive_on_both_surfaces(convention):
+@pytest.mark.parametrize(("part", "border"), [(np.s_[:], "closed"), (np.s_[6:9], "open"), (8, "closed")])
+def test_over_segmentation_is_positive_on_both_surfaces(convention, part, border):
     for reference, test, sign in ((CUBE, GROWN, 1), (GROWN, CUBE, -1)):
-        comparison = compared(reference, test, convention=convention).comparison()
+        comparison = compared(reference[part], test[part], convention=convention, border=border).comparison()
         for side in ("reference", "test"):
             assert (sign * comparison.signed_mm(side)).min() == pytest.approx(2)
 
@@ -143,13 +144,10 @@ def test_many_pairs_report_progress_and_can_be_cancelled():
         compared(many, many, progress=cancel)
 
 
-def test_a_pickled_case_compares_many_jobs_like_single_ones():
-    inputs = [from_label_array(each[2:18:4, :20, :20], np.eye(4), "mask") for each in (CUBE, GROWN, EMPTY)]
-    jobs = [
-        (inputs[0], other, [Pair("1", inputs[0].segments[0], next(iter(other.segments), None))]) for other in inputs
-    ]
-    case = Case(inputs, Settings("all"))
-    measures = measures_for(case.settings)
-    one_by_one = [[row_of(each, measures) for each in case.compare(*job)] for job in jobs]
-    case, jobs = pickle.loads(pickle.dumps((case, jobs)))
-    np.testing.assert_equal([[row_of(each, measures) for each in job] for job in case.compare_many(jobs)], one_by_one)
+def test_a_case_can_be_sent_to_a_worker():
+    inputs = [from_label_array(each[2:18:4, :20, :20], np.eye(4), "mask") for each in (CUBE, GROWN)]
+    job = *inputs, [Pair("1", *(each.segments[0] for each in inputs))]
+    case, measures = Case(inputs, Settings("all")), measures_for(Settings("all"))
+    here = [row_of(each, measures) for each in case.compare(*job)]
+    case, job = pickle.loads(pickle.dumps((case, job)))
+    assert [row_of(each, measures) for each in case.compare(*job)] == here

@@ -15,6 +15,13 @@ from segment_comparison.geometry.types import Floats, Ints
 _HALVES = ((0b00001111, 4), (0b00110011, 2), (0b01010101, 1))
 
 
+def touched_corners(voxels: Runs) -> Runs:
+    """Every corner of these voxels."""
+    for step in STEPS:
+        voxels = voxels | voxels.shifted(step)
+    return voxels
+
+
 class CornerSurfaces:
     """Makes corner surfaces on one lattice. In 2D, areas are contour lengths times the slice's thickness."""
 

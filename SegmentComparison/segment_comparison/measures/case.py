@@ -1,8 +1,8 @@
 """The inputs of one case on one lattice, from which any pairs of segments are compared."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -22,8 +22,6 @@ from segment_comparison.measures.region import drawn_slices
 from segment_comparison.measures.settings import REFERENCE_SLICES, Settings
 from segment_comparison.progress import Progress, no_progress
 
-Job = tuple[Segmentation, Segmentation, Sequence[Pair]]
-"""A reference, a test input and their pairs."""
 _Side = tuple[Segment | None, Segmentation]
 
 
@@ -43,17 +41,13 @@ class Case:
         self, reference: Segmentation, test: Segmentation, pairs: Sequence[Pair], progress: Progress = no_progress
     ) -> list[Comparison]:
         """One comparison per pair and convention. Both segmentations are among the case's inputs."""
+        conventions = self.settings.conventions or [_default_convention(reference, test)]
         progress(0, len(pairs))
         measured = []
-        for group in self._distances.measured(self._unmeasured([(reference, test, pairs)])):
+        for group in self._distances.measured(self._of_pair(pair, reference, test, conventions) for pair in pairs):
             measured += group
             progress(len(measured), len(pairs))
         return _explained(measured)
-
-    def compare_many(self, jobs: Sequence[Job]) -> Iterator[list[Comparison]]:
-        """What `compare` gives for each job, as it is needed. Small jobs are searched together."""
-        measured = chain.from_iterable(self._distances.measured(self._unmeasured(jobs)))
-        return (_explained(islice(measured, len(pairs))) for _, _, pairs in jobs)
 
     def outline(self, segment: Segment | None, owner: Segmentation, frame: Frame | None = None) -> Outline:
         frame = frame or self.frame
@@ -63,12 +57,6 @@ class Case:
             region = frame.region(within) if isinstance(within, Segmentation) else None
             self._outlines[key] = Outline(segment, owner, frame, self.settings.border == "open", region)
         return self._outlines[key]
-
-    def _unmeasured(self, jobs: Sequence[Job]) -> Iterator[list[Comparison]]:
-        for reference, test, pairs in jobs:
-            conventions = self.settings.conventions or [_default_convention(reference, test)]
-            for pair in pairs:
-                yield self._of_pair(pair, reference, test, conventions)
 
     def _of_pair(
         self, pair: Pair, reference: Segmentation, test: Segmentation, conventions: list[Convention]

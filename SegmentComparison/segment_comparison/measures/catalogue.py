@@ -1,6 +1,9 @@
 """Every column of a result, declared once. Tables, tool tips, help, reports and the docs come from here."""
 
 import math
+from functools import lru_cache
+
+import numpy as np
 
 from segment_comparison.geometry.alignment import spacing_text
 from segment_comparison.measures import reductions
@@ -32,8 +35,9 @@ def _percentile(percent: float) -> Measure:
     )
 
 
-def _grid_text(c: Comparison) -> str:
-    return f"{spacing_text(c.frame.affine)} {'mm' if c.frame.calibrated else 'px'}"
+@lru_cache(maxsize=16)
+def _grid_text(affine_bytes: bytes, calibrated: bool) -> str:
+    return f"{spacing_text(np.frombuffer(affine_bytes).reshape(4, 4))} {'mm' if calibrated else 'px'}"
 
 
 LEADING = ("tanimoto", "mean_distance_mm", "hausdorff_mm")
@@ -209,7 +213,12 @@ _RECORD = (
     text_measure(
         "kappa_region", "Kappa's region", "The region in which kappa was counted.", lambda c: c.kappa_region[1]
     ),
-    text_measure("grid", "Grid", "The voxel size of the grid on which the segments were compared.", _grid_text),
+    text_measure(
+        "grid",
+        "Grid",
+        "The voxel size of the grid on which the segments were compared.",
+        lambda c: _grid_text(c.frame.affine.astype(float).tobytes(), c.frame.calibrated),
+    ),
     text_measure("version", "Version", "The version of SegmentComparison.", lambda c: __version__),
     text_measure("notes", "Notes", "What to know before using this row.", lambda c: " ".join(dict.fromkeys(c.notes))),
 )

@@ -8,6 +8,7 @@ import numpy as np
 
 from segment_comparison.geometry.alignment import Frame
 from segment_comparison.geometry.components import Components, Matching
+from segment_comparison.geometry.corners import touched_corners
 from segment_comparison.geometry.directed import Directed, LatticeDirected
 from segment_comparison.geometry.mesh_distance import MeshDirected
 from segment_comparison.geometry.mesh_solid import volume_and_centroid
@@ -67,10 +68,9 @@ class Comparison:
     def frame(self) -> Frame:
         return self.reference.frame
 
-    @cached_property
+    @property
     def tolerance_mm(self) -> float:
-        segments = self.pair.reference, self.pair.test
-        return self.settings.tolerance_mm(self.name, *(segment.title for segment in segments if segment))
+        return self.settings.tolerance_mm(self.pair)
 
     @cached_property
     def shared_voxels(self) -> int:
@@ -87,7 +87,10 @@ class Comparison:
     @property
     def centroids_mm(self) -> list[Floats]:
         """The reference's and the test segment's. Both have a volume."""
-        return [self._exact[o][1] if o in self._exact else o.centroid_mm for o in (self.reference, self.test)]
+        return [
+            self._exact[each][1] if isinstance(each.shape, Mesh) and each in self._exact else each.centroid_mm
+            for each in (self.reference, self.test)
+        ]
 
     @cached_property
     def kappa_region(self) -> tuple[int | None, str]:
@@ -120,12 +123,16 @@ class Comparison:
             is_inside = directed.is_inside_other
         else:
             assert isinstance(directed, LatticeDirected)
-            # A corner has the key of one of its voxels. Off the other surface, all eight lie on the same side of it.
-            is_inside = (self.test if side == "reference" else self.reference).voxels.contains(directed.keys)
+            other = (self.test if side == "reference" else self.reference).voxels
+            is_inside = (touched_corners(other) if self.convention.surface == "corners" else other).contains(
+                directed.keys
+            )
         return np.where(is_inside == (side == "reference"), directed.distances_mm, -directed.distances_mm) + 0.0
 
     def _volume_mm3(self, outline: Outline) -> float:
-        if self.has_open_mesh and is_open_mesh(outline.shape):
+        if not isinstance(outline.shape, Mesh):
+            return outline.volume_mm3
+        if is_open_mesh(outline.shape):
             return math.nan
         return self._exact[outline][0] if outline in self._exact else outline.volume_mm3
 

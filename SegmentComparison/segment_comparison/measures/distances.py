@@ -28,13 +28,13 @@ class Distances:
         self._corners: WeakKeyDictionary[Outline, LatticeSurface] = WeakKeyDictionary()
         self._meshes: WeakKeyDictionary[Outline, MeshSurface] = WeakKeyDictionary()
 
-    def __getstate__(self) -> dict[str, dict[Outline, LatticeSurface]]:
-        """A case is sent to workers. Meshes stay behind, because their search trees cannot be pickled."""
-        return {"corners": dict(self._corners)}
+    def __getstate__(self) -> dict[str, object]:
+        """A case is sent to workers without these caches, which cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if not isinstance(value, WeakKeyDictionary)}
 
-    def __setstate__(self, state: dict[str, dict[Outline, LatticeSurface]]) -> None:
+    def __setstate__(self, state: dict[str, object]) -> None:
         Distances.__init__(self)
-        self._corners.update(state["corners"])
+        vars(self).update(state)
 
     def measured(self, units: Iterable[Sequence[Comparison]]) -> Iterator[list[Sequence[Comparison]]]:
         """Gives the comparisons their distances, and yields them group by group. A unit is never split."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment_comparison.geometry.directed import Directed, LatticeDirected
+from segment_comparison.geometry.faces import positions_in
 from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.conventions import PercentileRule
 
@@ -28,15 +29,17 @@ class Distribution:
     def of(directed: Directed) -> "Distribution":
         if isinstance(directed, LatticeDirected) and directed.weights is None:
             return Distribution._counted(directed.apart_mm, directed.surface.samples.count)
-        distances, weights = directed.distances_mm, directed.weights
+        weights = directed.weights
         assert weights is not None
-        apart = distances.nonzero()[0]
-        order = apart.take(distances.take(apart).argsort())
-        ordered, areas = distances.take(order), weights.take(order)
-        zero_weight = float(weights[distances == 0].sum())
-        return Distribution(
-            ordered, zero_weight, areas, zero_weight + float(areas.sum()), float((ordered * areas).sum())
-        )
+        if isinstance(directed, LatticeDirected):
+            apart, apart_mm = positions_in(directed.surface.samples, directed.apart), directed.apart_mm
+        else:
+            apart = directed.distances_mm.nonzero()[0]
+            apart_mm = directed.distances_mm.take(apart)
+        order = apart_mm.argsort()
+        ordered, areas, weight = apart_mm.take(order), weights.take(apart.take(order)), float(weights.sum())
+        zero_weight = weight - float(areas.sum()) if len(areas) < len(weights) else 0.0
+        return Distribution(ordered, zero_weight, areas, weight, float((ordered * areas).sum()))
 
     @staticmethod
     def _counted(apart_mm: Floats, count: float) -> "Distribution":
@@ -66,7 +69,9 @@ class Distribution:
 
     def weight_within(self, tolerance_mm: float) -> float:
         within = int(self.sorted_mm.searchsorted(tolerance_mm * TIE_FACTOR, side="right"))
-        return self.zero_weight + (within if self.weights is None else float(self.weights[:within].sum()))
+        if self.weights is None:
+            return self.zero_weight + within
+        return max(self.weight - float(self.weights[within:].sum()), 0.0) if within else self.zero_weight
 
     def percentile_mm(self, percent: float, rule: PercentileRule = "linear") -> float:
         if rule == "area":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.measures.conventions import CONVENTIONS, Convention
@@ -85,21 +86,24 @@ def methods_text(settings: Settings, rows: Sequence[Mapping[str, object]]) -> st
 
 def _grid(settings: Settings, rows: _Rows, conventions: list[Convention]) -> str:
     grids = [grid for grid in rows.distinct("grid") if grid]
-    text = "Voxels were counted on " + (
-        f"{len(grids)} grids of different spacing" if len(grids) > 3 else f"a grid of {_listed(grids, 'or')}"
-    )
-    if not grids:
+    if not grids or not _has_overlaps(rows):
         return ""
+    where = f"{len(grids)} grids of different spacing" if len(grids) > 3 else f"a grid of {_listed(grids, 'or')}"
+    text = f"Voxels were counted on {where}"
     if settings.align == "voxels":
         return f"{text}, with the arrays laid over each other voxel by voxel in the reference's geometry."
     rules = {"finest": "the finest input grid", "test": "the test input's grid"}
     onto = [rules[rule] for rule in rules if any(each.grid == rule for each in conventions)]
     target = onto[0] if len(onto) == 1 else f"{onto[0]} (in the slicerrt convention, {onto[1]})"
     notes = " ".join(rows.distinct("notes")).lower()
-    if "resampled" in notes:
+    if "was resampled" in notes:
         text += f"; inputs on other grids were resampled by nearest neighbour onto {target}"
-    if "rasterised" in notes:
+    if "was rasterised" in notes:
         text += "; meshes and contours were rasterised to the voxels whose centres they enclose"
+        if any(each.surface == "triangles" for each in conventions):
+            text += " (the volume of a whole mesh came from its triangles)"
+    if "are 2d" in notes:
+        text += "; the images were 2D, so volumes were areas and surfaces contours"
     return f"{text}."
 
 
@@ -107,13 +111,17 @@ def _restriction(settings: Settings) -> str:
     if settings.within is None:
         return ""
     within = settings.within
-    region = f"the region {within.source}" if isinstance(within, Segmentation) else "the slices of the reference"
+    region = (
+        f"the region {within.source}"
+        if isinstance(within, Segmentation)
+        else "the slices on which the reference is drawn"
+    )
     return f"Both inputs were restricted to {region}, and faces cut by it did not count as surface."
 
 
 def _overlap(rows: _Rows) -> str:
-    if rows.rows and not any(_is_number(row.get("dice")) for row in rows.rows):
-        return "Overlaps and volumes were not computed for open meshes."
+    if not _has_overlaps(rows):
+        return "The meshes enclosed no voxels, so no overlaps were computed."
     text = (
         "With A the reference and B the test segment, the Tanimoto (Jaccard) coefficient was |A∩B|/|A∪B| "
         "and the Dice coefficient 2|A∩B|/(|A|+|B|)."
@@ -167,8 +175,8 @@ def _empty_segments(table: _Rows) -> str:
     return text
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not math.isnan(value)
+def _has_overlaps(rows: _Rows) -> bool:
+    return not rows.rows or any(isinstance(dice := row.get("dice"), Real) and not math.isnan(dice) for row in rows.rows)
 
 
 def _listed(words: Sequence[str], conjunction: str = "and") -> str:

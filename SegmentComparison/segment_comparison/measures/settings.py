@@ -7,7 +7,7 @@ from functools import cached_property
 from numbers import Real
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.geometry.segmentation import Pair, Segmentation
 from segment_comparison.measures.conventions import ALL, CONVENTIONS, Convention
 from segment_comparison.names import listed, name_key
 
@@ -70,12 +70,12 @@ class Settings:
             return (DEFAULT_TOLERANCE_MM,)
         return tuple(dict.fromkeys(map(float, self._given_tolerances)))
 
-    def tolerance_mm(self, *names: str) -> float:
-        """For a structure that goes by these names."""
+    def tolerance_mm(self, pair: Pair) -> float:
+        """A tolerance per structure may name the pair, or either of its segments."""
         if self._tolerance_by_key:
-            for key in map(name_key, names):
-                if key in self._tolerance_by_key:
-                    return self._tolerance_by_key[key]
+            for name in (pair.name, *(segment.title for segment in (pair.reference, pair.test) if segment)):
+                if name_key(name) in self._tolerance_by_key:
+                    return self._tolerance_by_key[name_key(name)]
         return self.tolerances_mm[0]
 
     def check_structures(self, names: Iterable[str]) -> None:
@@ -109,7 +109,7 @@ class Settings:
             raise InputError("The list of tolerances is empty: give at least one, or leave the option out.")
         if isinstance(self.tolerance, Mapping):
             for name, tolerance in self.tolerance.items():
-                if self.tolerance_mm(str(name)) != tolerance:
+                if self._tolerance_by_key[name_key(str(name))] != tolerance:
                     raise InputError(f"{name!r} is given two tolerances, under two spellings: keep one.")
 
 

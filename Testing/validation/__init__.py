@@ -1,0 +1,1 @@
+"""Our results beside those of other tools, published values and geometry. `make validate` runs it."""
