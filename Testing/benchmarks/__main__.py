@@ -1,0 +1,38 @@
+"""`make bench`, or `make bench ONLY=section` or `ONLY="pairs liver"`. Prints Markdown, and needs Linux."""
+
+import compileall
+import platform
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import segment_comparison
+from benchmarks import cohorts, interfaces, pairs
+from segment_comparison.threads import core_count
+
+SECTIONS = {
+    "liver": interfaces.liver,
+    "conventions": interfaces.conventions,
+    "grids": interfaces.grids,
+    "growth": interfaces.growth,
+    "batch": cohorts.run_batch,
+    "study": cohorts.run_study,
+}
+
+
+def main(section=None, *words):
+    if section not in (None, "pairs", *SECTIONS):
+        sys.exit(f"Choose a section from pairs, {', '.join(SECTIONS)}.")
+    compileall.compile_dir(Path(segment_comparison.__file__).parent, quiet=1)  # as pip does when it installs
+    print(f"{core_count()} cores, {platform.machine()}, Python {platform.python_version()}, NumPy {np.__version__}")
+    disagreements = pairs.run(" ".join(words)) if section in (None, "pairs") else []
+    for name, run in SECTIONS.items():
+        if section in (None, name):
+            run()
+    if disagreements:
+        sys.exit("\n".join(["\nValues that differ from a peer's:", *disagreements]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
