@@ -182,7 +182,7 @@ def test_a_slightly_sheared_sform_is_read(tmp_path):
 
 
 def test_contours_against_their_published_mask(data):
-    assert row(data / "rtstruct/structures.dcm", data / "rtstruct/mask.nii.gz")["dice"] > 0.9999
+    assert row(data / "rtstruct/structures.dcm", data / "rtstruct/mask.nii.gz")["dice"] == 1
 
 
 def test_contours_give_the_dice_that_slicerrt_publishes(data):

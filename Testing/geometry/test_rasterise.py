@@ -36,9 +36,9 @@ def random_lattice(random, is_oblique):
 
 
 def assert_voxels_are(runs, affine, is_inside):
-    """Against a test of every centre, apart from those within a hundredth of a millimetre of the surface."""
+    """Against a test of every centre, apart from those within a ten-thousandth of a millimetre of the surface."""
     centres = apply(affine, INDICES)
-    verdicts = np.array([is_inside(centres + sign * np.array([0.003, 0.004, 0.005])) for sign in (0, 1)])
+    verdicts = np.array([is_inside(centres + shift * np.array([0.61, 0.79, 1])) for shift in (0, 1e-4)])
     found = runs.to_array(LOW, HIGH).ravel()
     assert found.sum() == runs.count
     assert (found == verdicts).any(axis=0).all()

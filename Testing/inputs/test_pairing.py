@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.grid import translated
 from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
@@ -21,6 +22,7 @@ from segment_comparison.inputs.pairing import (
     structures_of,
     survey,
 )
+from support.generated import box_mesh
 
 LIVER, KIDNEY, MASS, TISSUE = "SCT:10200004", "SCT:64033007", "SCT:4147007", "SCT:85756007"
 
@@ -144,6 +146,26 @@ def test_names_against_values_are_refused_with_a_mapping_that_works():
         pair_segments(reference, test)
     proposal = pickle.loads(pickle.dumps(refusal.value)).pairs
     assert outcome(pair_segments(reference, test, hand_made(proposal))) == {"Liver": ONE_ONE, "Spleen": ((2,), (2,))}
+
+
+def test_the_offered_mapping_follows_where_the_segments_lie():
+    reference, test = made("Liver", "Spleen", "Aorta"), made(7, 4)
+    with pytest.raises(MappingNeededError, match=r"labels=\{7: 'Liver', 4: 'Spleen'\}") as refusal:
+        pair_segments(reference, replace(test, segments=test.segments[::-1]))
+    assert refusal.value.pairs == [("Liver", 7), ("Spleen", 4), ("Aorta", None)]
+
+
+def test_a_union_of_values_is_not_applied_to_named_segments():
+    with pytest.raises(InputError, match="give the union by the segments' names"):
+        pair_segments(made("a", "b"), made("a", "b"), {"whole": [1, 2]})
+
+
+def test_a_union_joins_meshes_and_masks_on_other_lattices():
+    shifted = Mask(Runs.box(np.zeros(3, int), np.ones(3, int)), translated(np.eye(4), (10, 0, 0)))
+    parts = (Segment(box_mesh(0.5, 3.5), "a"), Segment(box_mesh(1.5, 4.5), "b"), Segment(shifted, "c"))
+    (pair,) = pair_segments(Segmentation("parts", parts), made("All"), {"all": "a + b + c"})
+    assert pair.reference.shape.runs.count == 27 + 27 - 8 + 8
+    assert "rasterised" in pair.notes[0]
 
 
 def test_dataset_json_beside_the_predictions_names_their_labels(tmp_path):

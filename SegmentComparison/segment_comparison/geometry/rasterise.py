@@ -19,6 +19,7 @@ from segment_comparison.geometry.shapes import Contours, Mesh
 from segment_comparison.geometry.types import Floats, Ints
 
 _CUTS_AT_A_TIME = 1 << 18
+_ROUNDING = 4e-7
 _COARSEST_MM = 1.0
 _VOXELS_ACROSS_SMALLEST = 128
 _MOST_VOXELS_ACROSS_ALL = 2048
@@ -77,7 +78,7 @@ def _stack(contours: Contours, lone_step_mm: float) -> tuple[float, ...]:
 
 
 def _inside(mesh: Mesh, affine: Floats) -> Runs:
-    to_index = np.linalg.inv(nearest_voxel_map(affine, np.eye(4)))
+    to_index = np.linalg.inv(_off_ties(affine, mesh.vertices_mm))
     # Unlike a matrix product, this rounds all copies of a vertex alike, which keeps the mesh watertight.
     x, y, z = mesh.vertices_mm.T
     vertices = to_index[:3, :1] * x + to_index[:3, 1:2] * y + to_index[:3, 2:3] * z + to_index[:3, 3:]
@@ -87,13 +88,20 @@ def _inside(mesh: Mesh, affine: Floats) -> Runs:
     triangles = np.take_along_axis(triangles, vertices[0][triangles].argsort(axis=1), axis=1)
     crossings = [np.empty(0, np.int64)]
     for cut, plane in _integers_between(vertices[0][triangles[:, 0]], vertices[0][triangles[:, 2]]):
-        low, middle, high = triangles[cut].T
+        low, middle, high = (triangles[cut, corner] for corner in range(3))
         is_below = plane < vertices[0][middle]
         one_end = _at(vertices, low, high, plane)
         other_end = _at(vertices, np.where(is_below, low, middle), np.where(is_below, middle, high), plane)
         crossings += _row_crossings(plane, one_end, other_end)
     keys = np.sort(np.concatenate(crossings))
     return Runs.merged(keys[::2], keys[1::2])
+
+
+def _off_ties(affine: Floats, vertices_mm: Floats) -> Floats:
+    """The lattice, moved the way that resampling breaks ties, but only just beyond single-precision rounding."""
+    nudge = nearest_voxel_map(affine, np.eye(4)) - affine
+    rounding_mm = _ROUNDING * max(np.abs(vertices_mm).max(), np.abs(affine[:3]).max())
+    return np.asarray(affine + nudge * min(1.0, rounding_mm / nudge.max()))
 
 
 def _row_crossings(plane: Ints, one_end: Floats, other_end: Floats) -> Iterator[Ints]:

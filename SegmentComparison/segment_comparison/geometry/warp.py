@@ -56,7 +56,7 @@ def warped_segmentation(segmentation: Segmentation, to_world: PointMap, from_wor
 
 def _warped_grid(grid: Grid, to_world: PointMap) -> Grid:
     axes = [np.linspace(-0.5, length - 0.5, _GRID_SAMPLES_PER_AXIS) for length in grid.shape]
-    samples_mm = apply(grid.affine, np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 3))
+    samples_mm = apply(grid.affine, np.array(np.meshgrid(*axes), float).reshape(3, -1).T)
     low, high = centres_within(_moved(samples_mm, to_world), grid.affine)
     planes, rows, columns = _checked_shape(low, high)
     return Grid((planes, rows, columns), translated(grid.affine, low))

@@ -8,10 +8,17 @@ from segment_comparison.geometry.alignment import align
 from segment_comparison.geometry.runs import union
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.inputs.proposal import nearest_segments
 from segment_comparison.inputs.structures.label_files import read_label_map
 from segment_comparison.inputs.structures.label_map import LabelMap, Member, hand_made, mapping_csv, members_of
 from segment_comparison.inputs.structures.listing import Entry, Listing, describe
-from segment_comparison.inputs.structures.matching import MappingNeededError, Match, match, parts_by_structure
+from segment_comparison.inputs.structures.matching import (
+    MappingNeededError,
+    Match,
+    mapping_needed,
+    match,
+    parts_by_structure,
+)
 from segment_comparison.inputs.structures.parts import parts_of
 from segment_comparison.inputs.structures.run import Run, near_matches, survey
 from segment_comparison.names import listed, name_key
@@ -48,7 +55,11 @@ def pair_segments(
 ) -> list[Pair]:
     """One pair per structure. In a batch or a study, `run` from `survey` stands in for `labels` and `segments`."""
     first, second = describe(reference), describe(test)
-    matches = match(first, second, run or survey([[first], [second]], labels, segments))
+    try:
+        matches = match(first, second, run or survey([[first], [second]], labels, segments))
+    except MappingNeededError as error:
+        guess = nearest_segments(reference, test)
+        raise mapping_needed(first, second, guess, "their places") if guess else error from None
     return [_pair(reference, test, each) for each in matches]
 
 
@@ -150,7 +161,12 @@ def _unknown_segment(listing: Listing, wanted: Member, label_map: LabelMap | Non
 def _pair(reference: Segmentation, test: Segmentation, found: Match) -> Pair:
     first = _joined(reference, found.reference, found.name, [reference, test])
     second = _joined(test, found.test, found.name, [reference, test])
-    return Pair(found.name, first, second, found.unpaired, found.notes)
+    notes = found.notes + tuple(
+        f"The parts of the union in {owner.source} were rasterised before they were joined."
+        for owner, members in ((reference, found.reference), (test, found.test))
+        if len(members) > 1 and not all(isinstance(owner.segments[index].shape, Mask) for index in members)
+    )
+    return Pair(found.name, first, second, found.unpaired, notes)
 
 
 def _joined(owner: Segmentation, members: tuple[int, ...], name: str, inputs: list[Segmentation]) -> Segment | None:

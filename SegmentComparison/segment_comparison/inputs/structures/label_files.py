@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from segment_comparison.errors import InputError
@@ -35,6 +35,7 @@ _LINE_FORMATS = (
     # A value and a name without a header, but not a colour table's line that lacks some numbers.
     re.compile(r'([0-9]+)\s*[\s,;:=]\s*"?((?!.*\s[0-9]+\s+[0-9]+)[^\W\d_][^",;\t]*)"?'),
 )
+_FRACTION = re.compile(r"[0-9]*[.,][0-9]*[1-9][0-9]*")
 _ITK_SNAP_DEFAULT_NAME = re.compile(r"Label [0-9]+")
 
 
@@ -77,15 +78,21 @@ def _from_json(path: Path) -> LabelMap:
         raise InputError(f'{path.name} has no labels: it needs an entry such as "labels": {{"liver": 1}}.')
     try:
         # nnU-Net's "ignore" marks voxels that nobody annotated, and is no structure.
-        return from_dict({name: value for name, value in labels.items() if name != "ignore"})
+        label_map = from_dict({name: value for name, value in labels.items() if name != "ignore"})
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
+    stray = next((link for link in label_map.links if link.reference != link.test), None)
+    if stray and labels is not document:
+        raise InputError(
+            f"{path.name} has no label value for {listed(map(repr, stray.reference))}: give a whole number."
+        )
+    return label_map
 
 
 def _without_repeats(source: str, pairs: list[tuple[str, object]]) -> dict[str, object]:
     entries = dict(pairs)
     for key, value in pairs:
-        if entries[key] != value:
+        if entries[key] is not value and entries[key] != value:
             raise InputError(f"{source} gives {key!r} twice, with different values: keep one.")
     return entries
 
@@ -117,20 +124,29 @@ def _from_table(table: Table) -> LabelMap:
             Link(members_of(each["reference"]), members_of(each["test"]), each.get("name") or None) for each in cells
         )
         return label_map_of((), links)
+    return label_map_of(_definitions(table))
+
+
+def _definitions(table: Table) -> Iterator[Definition]:
     name_column, value_column = _name_and_value_columns(table)
-    definitions = []
+    names = {name_key(row.cells[name_column]) for row in table.rows}
+    has_numbers = any(row.cells[value_column][:1].isdigit() for row in table.rows)
     for row in table.rows:
         name, value = row.cells[name_column], row.cells[value_column]
-        if name and not any(character.isalnum() for character in value):
+        if not name or name == "(none)":
+            continue
+        if not any(character.isalnum() for character in value):
             raise InputError(f"{table.source}, line {row.line}, has no label value for {name!r}: give one.")
-        if re.fullmatch(r"[0-9]*[.,][0-9]*[1-9][0-9]*", value):
+        members = members_of(value)
+        # Among numbers, text such as n/a or 1-3 is a slip, unless it is a union or the name of another row.
+        is_text = isinstance(members[0], str) and " + " not in value
+        is_slip = has_numbers and is_text and not all(name_key(word) in names for word in value.split("+"))
+        if is_slip or _FRACTION.fullmatch(value):
             raise InputError(
-                f"{table.source}, line {row.line}, has the label value {value}: give a whole number, "
+                f"{table.source}, line {row.line}, has the label value {value!r}: give a whole number, "
                 "or a union such as 1 + 2."
             )
-        if name and name_key(name) != "(none)":
-            definitions.append(Definition(name, members_of(value), _code(row)))
-    return label_map_of(definitions)
+        yield Definition(name, members, _code(row))
 
 
 def _name_and_value_columns(table: Table) -> tuple[str, str]:

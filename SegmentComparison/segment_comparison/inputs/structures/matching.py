@@ -14,6 +14,7 @@ from segment_comparison.names import listed
 NO_SEGMENT = "(no segment)"
 """The name of the one row of two empty inputs."""
 
+_MOST_GUESSES_SHOWN = 40
 _Side = tuple[Listing, list[Part]]
 
 
@@ -73,15 +74,25 @@ def _check_names_against_values(reference: Listing, test: Listing, run: Run, any
         return
     if all(entry.is_empty for entry in unnamed.entries):
         return
-    names = [entry.name for entry in named.entries if entry.name]
-    values = [entry.label for entry in unnamed.entries]
-    example = ", ".join(f"{value}: {name!r}" for value, name in zip(values[:8], names, strict=False))
-    pairs = zip_longest(names, values) if named is reference else zip_longest(values, names)
-    raise MappingNeededError(
-        f"{named.source} has names ({listed(names, 8)}) but {unnamed.source} has only label values "
-        f"({listed(map(str, values), 8)}), which need not follow the same order: give --labels a colour table, a "
-        f"dataset.json or a CSV with the columns value and name, or check and pass labels={{{example}}}.",
-        list(pairs),
+    in_order = {number: number for number in range(min(len(reference.entries), len(test.entries)))}
+    raise mapping_needed(reference, test, in_order, "their order")
+
+
+def mapping_needed(reference: Listing, test: Listing, guess: dict[int, int], basis: str) -> MappingNeededError:
+    """`guess` takes positions in the reference to positions in the test."""
+    first, second = ([entry.name or entry.label for entry in side.entries] for side in (reference, test))
+    guessed = [(first[one], second[other]) for one, other in guess.items()]
+    taken = set(guess.values())
+    pairs = [(member, second[guess[number]] if number in guess else None) for number, member in enumerate(first)]
+    pairs += [(None, member) for number, member in enumerate(second) if number not in taken]
+    named, unnamed = (reference, test) if reference.has_names else (test, reference)
+    example = [(other, one) if named is reference else (one, other) for one, other in guessed]
+    return MappingNeededError(
+        f"{named.source} has names ({listed((entry.title for entry in named.entries), 8)}) but {unnamed.source} has "
+        f"only label values ({listed((entry.title for entry in unnamed.entries), 8)}): give --labels a colour table, "
+        "a dataset.json or a CSV with the columns value and name, or check and edit this guess from "
+        f"{basis}: labels={dict(example[:_MOST_GUESSES_SHOWN])}.",
+        pairs,
     )
 
 

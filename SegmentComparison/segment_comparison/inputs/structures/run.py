@@ -85,6 +85,8 @@ def survey(
         found = _parts(run, listings)
     run = replace(run, aliases=_single_structure(found) or _same_codes(found, symmetric))
     structures = _structures(run, found, symmetric)
+    if label_map and complete:
+        _check_unions_apply(label_map, structures)
     if segments is None:
         wanted = {run.key(part) for side in found for _, parts in side for part in parts if part.members}
     else:
@@ -181,6 +183,16 @@ def _structures(run: Run, found: _Sides, symmetric: bool) -> dict[Key, Structure
     return {key: structures[key] for key in keys}
 
 
+def _check_unions_apply(label_map: LabelMap, structures: dict[Key, Structure]) -> None:
+    for definition in label_map.definitions:
+        has_bare_value = any(isinstance(each, int) and each not in label_map.by_value for each in definition.members)
+        if has_bare_value and ("name", name_key(definition.name)) not in structures:
+            raise InputError(
+                f"The labels give {definition.name!r} by label values, but the inputs have named segments, whose "
+                "values only follow the order of drawing: give the union by the segments' names."
+            )
+
+
 def _selected(
     run: Run, found: _Sides, structures: dict[Key, Structure], segments: Sequence[Member], complete: bool
 ) -> set[Key]:
@@ -217,12 +229,14 @@ def _with_near_matches(
     kept: dict[Key, Structure], structures: dict[Key, Structure], run: Run, found: _Sides
 ) -> dict[Key, Structure]:
     lone = [key for key, structure in structures.items() if not structure.is_shared and key[0] != "value"]
-    if not lone or len(lone) ** 2 > 4 * _MOST_NEAR_MATCH_TRIALS:
+    if not lone:
         return kept
     side_of = {run.key(part): number for number, side in enumerate(found) for _, parts in side for part in parts}
+    if len(lone) ** 2 - sum(count**2 for count in Counter(map(side_of.get, lone)).values()) > _MOST_NEAR_MATCH_TRIALS:
+        return kept
+    elsewhere = [[structures[key].name for key in lone if side_of[key] != side] for side in range(len(found))]
     for key in kept.keys() & lone:
-        others = [structures[other].name for other in lone if side_of[other] != side_of[key]]
-        kept[key] = replace(kept[key], near_matches=near_matches(kept[key].name, others))
+        kept[key] = replace(kept[key], near_matches=near_matches(kept[key].name, elsewhere[side_of[key]]))
     return kept
 
 
