@@ -23,7 +23,7 @@ def bend(sign, shift=0.0):
 @given(st.integers(0, 10**6))
 def test_masks_on_oblique_lattices_agree_with_a_look_up_of_every_centre(seed):
     random = np.random.default_rng(seed)
-    array, affine = random.random((5, 6, 4)) < 0.5, np.eye(4)
+    array, affine = random.random((5, 6, 4)) < random.choice([0.5, 0.95]), np.eye(4)
     affine[:3, :3] = Rotation.random(random_state=seed).as_matrix() * random.uniform(1, 2, 3)
     result = warped(Mask(encode_mask(array), affine), bend(1, 3), bend(-1, 3))
     indices = np.argwhere(np.ones((25, 25, 25))) - 10
@@ -37,6 +37,12 @@ def test_masks_on_oblique_lattices_agree_with_a_look_up_of_every_centre(seed):
 
 def test_a_magnified_mask_is_not_clipped():
     assert warped(CUBE, lambda points: points * 11, lambda points: points / 11).runs.count == 44**3
+
+
+def test_a_large_hollow_mask_keeps_its_inside_and_its_cavity():
+    hollow = Runs.box(np.zeros(3, int), np.full(3, 39)) - Runs.box(np.full(3, 10), np.full(3, 29))
+    assert warped(Mask(hollow, np.eye(4)[[2, 1, 0, 3]]), bend(1), bend(-1)).runs.count == 40**3 - 20**3
+    assert warped(Mask(hollow, np.eye(4)), bend(1), bend(-1)).runs.count == 40**3 - 20**3
 
 
 def test_a_shift_by_half_a_voxel_keeps_every_voxel():

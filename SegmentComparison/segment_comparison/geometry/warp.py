@@ -6,19 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import Grid, apply, check_size, translated
-from segment_comparison.geometry.lattice import centres_within, nearest_voxel_map, sampled
+from segment_comparison.geometry.encoding import BLOCK_VOXELS
+from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, Grid, apply, check_size, translated
+from segment_comparison.geometry.lattice import centres_within, nearest_voxel_map
 from segment_comparison.geometry.rasterise import lattice_for, rasterise
-from segment_comparison.geometry.runs import Runs, to_indices
+from segment_comparison.geometry.runs import STEPS, Runs, to_indices, to_keys, union
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape
 from segment_comparison.geometry.surface import boundary
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.types import Bools, Floats, Ints
 
 PointMap = Callable[[Floats], Floats]
 """Takes and gives (n, 3) points in RAS millimetres."""
 
 _GRID_SAMPLES_PER_AXIS = 17
+_CURVATURE_ALLOWANCE = 1.25
 
 
 def warped(shape: Shape, to_world: PointMap, from_world: PointMap, lattice: Floats | None = None) -> Shape:
@@ -63,26 +65,43 @@ def _warped_grid(grid: Grid, to_world: PointMap) -> Grid:
 
 
 def _warped_voxels(mask: Mask, to_world: PointMap, from_world: PointMap) -> Runs:
-    surface_mm = apply(mask.affine, to_indices(boundary(mask.runs, None).keys()).T)
-    low, high = centres_within(_moved(surface_mm, to_world), mask.affine, margin=2)
+    """Each voxel near the warped surface is looked up. Between those, one voxel speaks for its whole run."""
+    band = _band(mask, to_world)
+    between = Runs.box(*band.bounds) - band
     centres, to_index = nearest_voxel_map(mask.affine, np.eye(4)), np.linalg.inv(mask.affine)
+    low, high = mask.runs.bounds
 
-    def to_source(indices: Floats) -> Floats:
+    def is_inside(keys: Ints) -> Bools:
+        source = apply(to_index, from_world(apply(centres, to_indices(keys).T)))
         # Where the transform has no inverse, there is no voxel.
-        source = apply(to_index, from_world(apply(centres, indices)))
-        return np.asarray(np.nan_to_num(source, nan=2.0**40).clip(-(2.0**40), 2.0**40))
+        nearest = np.rint(np.nan_to_num(source, nan=np.inf)).clip(low - 1, high + 1).astype(np.int64)
+        return mask.runs.contains(to_keys(nearest.T))
 
-    while True:
-        _checked_shape(low, high)
-        runs = sampled(mask.runs, low, high, to_source)
-        if not runs:
-            return runs
-        # A transform that magnifies carries a voxel's edge beyond any fixed margin around its centre.
-        cut_below, cut_above = runs.bounds[0] == low, runs.bounds[1] == high
-        if not cut_below.any() and not cut_above.any():
-            return runs
-        growth = (high - low) // 4 + 2
-        low, high = low - growth * cut_below, high + growth * cut_above
+    keys = band.keys()
+    near = [piece[is_inside(piece)] for piece in np.array_split(keys, len(keys) // BLOCK_VOXELS + 1)]
+    is_filled = is_inside((between.ends - between.starts) // 2 + between.starts) if between else np.zeros(0, bool)
+    return Runs.of_keys(np.concatenate(near)) | Runs(between.starts[is_filled], between.ends[is_filled])
+
+
+def _band(mask: Mask, to_world: PointMap) -> Runs:
+    """Voxels that include one of any two neighbours in a row between which the warped surface passes."""
+    to_index = np.linalg.inv(mask.affine)
+    surface_mm = apply(mask.affine, to_indices(boundary(mask.runs, None).keys()).T)
+    moved = apply(to_index, _moved(surface_mm, to_world))
+    # How far a voxel's corners get from its centre, where the transform magnifies most.
+    half_edges = (apply(to_index, _moved(surface_mm + edge / 2, to_world)) - moved for edge in mask.affine[:3, :3].T)
+    reach = np.sum([np.abs(each) for each in half_edges], axis=0).max(axis=0)
+    radii = np.floor(_CURVATURE_ALLOWANCE * reach + (0.5, 0.5, 1.0)).clip(max=2**40).astype(np.int64)
+    nearest = np.rint(moved).clip(-(2**40), 2**40).astype(np.int64)
+    low, high = nearest.min(axis=0) - radii, nearest.max(axis=0) + radii
+    _checked_shape(low, high)
+    if np.abs([low, high]).max() > MAX_AXIS_VOXELS:
+        raise InputError(f"The parent transform moves it by over {MAX_AXIS_VOXELS:,} voxels: repair the transform.")
+    keys = to_keys(nearest.T)
+    band = Runs.merged(keys - radii[2], keys + radii[2] + 1)
+    for step, radius in zip(STEPS[:2], radii[:2].tolist(), strict=True):
+        band = union([band.shifted(offset * step) for offset in range(-radius, radius + 1)])
+    return band
 
 
 def _moved(points_mm: Floats, to_world: PointMap) -> Floats:
