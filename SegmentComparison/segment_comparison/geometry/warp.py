@@ -68,7 +68,7 @@ def _warped_voxels(mask: Mask, to_world: PointMap, from_world: PointMap) -> Runs
     """Each voxel near the warped surface is looked up. Between those, one voxel speaks for its whole run."""
     band = _band(mask, to_world)
     between = Runs.box(*band.bounds) - band
-    centres, to_index = nearest_voxel_map(mask.affine, np.eye(4)), np.linalg.inv(mask.affine)
+    centres, to_index = nearest_voxel_map(mask.affine, np.eye(4)), np.asarray(np.linalg.inv(mask.affine), float)
     low, high = mask.runs.bounds
 
     def is_inside(keys: Ints) -> Bools:
@@ -85,7 +85,7 @@ def _warped_voxels(mask: Mask, to_world: PointMap, from_world: PointMap) -> Runs
 
 def _band(mask: Mask, to_world: PointMap) -> Runs:
     """Voxels that include one of any two neighbours in a row between which the warped surface passes."""
-    to_index = np.linalg.inv(mask.affine)
+    to_index = np.asarray(np.linalg.inv(mask.affine), float)
     surface_mm = apply(mask.affine, to_indices(boundary(mask.runs, None).keys()).T)
     moved = apply(to_index, _moved(surface_mm, to_world))
     # How far a voxel's corners get from its centre, where the transform magnifies most.

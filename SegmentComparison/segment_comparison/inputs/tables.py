@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import unicodedata
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -104,6 +103,8 @@ def _split(text: str, separator: str, source: str, strict: bool) -> Iterator[tup
 
 def _best_sheet(path: Path, known: Mapping[str, str]) -> _Lines:
     optional.require("Reading .xlsx files", "openpyxl")
+    import zipfile
+
     import openpyxl
 
     try:
