@@ -9,8 +9,9 @@ from segment_comparison.measures.catalogue import Column, Row, measures_for, row
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.settings import Settings
 from segment_comparison.outputs.files import check_not_an_input
+from segment_comparison.outputs.notes import grouped_notes
 from segment_comparison.outputs.tables import write_csv, write_json
-from segment_comparison.outputs.text import readable, text_table
+from segment_comparison.outputs.text import text_table
 
 _PRINTED_COLUMNS = 12
 
@@ -151,7 +152,7 @@ class Result(Table):
         ]
         if len(conventions) > 1:
             printed.insert(1, self.columns[own_names.index("convention")])
-        return "\n".join([text_table(printed, rows), "", self._footer(conventions), *self._notes()])
+        return "\n".join([text_table(printed, rows), "", self._footer(conventions), *grouped_notes(self.comparisons)])
 
     def _footer(self, conventions: list[str]) -> str:
         tolerances = {f"{row['tolerance_mm']:g}" for row in self._rows}
@@ -162,13 +163,6 @@ class Result(Table):
             f"Convention {', '.join(conventions)}; {self.settings.border} border; "
             f"surface Dice tolerance {tolerance or 'per structure'}."
         )
-
-    def _notes(self) -> list[str]:
-        segments_by_note: dict[str, dict[str, None]] = {}
-        for comparison in self.comparisons:
-            for note in comparison.notes:
-                segments_by_note.setdefault(note, {})[comparison.name] = None
-        return [readable(f"{', '.join(segments)}: {note}") for note, segments in segments_by_note.items()]
 
     def _details(self, rows_of: Callable[[Comparison], tuple[list[Column], list[Row]]]) -> Table:
         parts = [rows_of(comparison) for comparison in self.comparisons if comparison.status != "unpaired"]
