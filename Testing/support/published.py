@@ -58,7 +58,7 @@ PUBLISHED = (
     ),
     _slicerrt("rectum, itself", _RECTUM, (0, 0, 0, 1, 22.528, 77.472, 0, 0)),
     # Its four percentages are left out: they imply a box of 39 × 41 × 42 voxels, a row more than the labelmaps span.
-    # Its mean is 0.14 % above ours: 0.08 % from plastimatch's approximate distances, and the rest from how four voxel
+    # Its mean is 0.14 % above ours: half from plastimatch's approximate distances, and the rest from how four voxel
     # centres that lie on the contours are filled.
     _slicerrt("rectum, moved 5 mm", _RECTUM, (4.88281, 2.13749, 4.68861, 0.700964), 5, relative=1.5e-3),
     Published(

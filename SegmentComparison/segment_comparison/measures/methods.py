@@ -161,7 +161,9 @@ def _surface_dice(settings: Settings, rows: _Rows) -> str:
     else:
         values = _listed([f"{tolerance:g}" for tolerance in settings.tolerances_mm])
         tolerances = f"{'tolerances' if len(settings.tolerances_mm) > 1 else 'a tolerance'} of {values} {unit}"
-    return f"Surface Dice was the share of both surfaces at or within {tolerances} of the other surface."
+    text = f"Surface Dice was the share of both surfaces at or within {tolerances} of the other surface."
+    is_ambiguous = len(settings.tolerances_mm) > 1 and "added_path_length" in settings.measures
+    return f"{text} The first also served for the added path length." if is_ambiguous else text
 
 
 def _empty_segments(table: _Rows) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from segment_comparison.geometry.alignment import Box, box_around
+from segment_comparison.geometry.grid import apply, box_corners
 from segment_comparison.geometry.lattice import centres_within
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segment
@@ -19,13 +20,16 @@ def _working_voxels(c: Comparison) -> int:
 
 
 def _extents(outline: Outline, segment: Segment | None) -> list[Box]:
-    """A mask fills its image. Slicer gives the labelmap of contours or a mesh one voxel of margin."""
+    """A label file fills its image. Slicer gives the labelmap of contours or a mesh one voxel of margin."""
     is_drawn = segment is not None and not isinstance(segment.shape, Mask)
     boxes = []
     if outline.voxels:
         low, high = outline.voxels.bounds
         boxes.append((low - int(is_drawn), high + int(is_drawn)))
-    if outline.full_grid is not None and not is_drawn:
+    if isinstance(shape := outline.shape, Mask) and shape.stored is not None:
+        corners_mm = apply(shape.affine, box_corners(shape.stored[0] - 0.5, shape.stored[1] + 0.5))
+        boxes.append(centres_within(corners_mm, outline.frame.affine))
+    elif outline.full_grid is not None and not is_drawn:
         boxes.append(centres_within(outline.full_grid.corners_mm, outline.frame.affine))
     return boxes
 
