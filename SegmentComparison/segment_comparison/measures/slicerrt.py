@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from segment_comparison.geometry.alignment import Box, box_around
-from segment_comparison.geometry.grid import apply, box_corners
+from segment_comparison.geometry.grid import apply, box_corners, translated
 from segment_comparison.geometry.lattice import centres_within
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segment
@@ -27,7 +27,7 @@ def _extents(outline: Outline, segment: Segment | None) -> list[Box]:
         low, high = outline.voxels.bounds
         boxes.append((low - int(is_drawn), high + int(is_drawn)))
     if isinstance(shape := outline.shape, Mask) and shape.stored is not None:
-        corners_mm = apply(shape.affine, box_corners(shape.stored[0] - 0.5, shape.stored[1] + 0.5))
+        corners_mm = apply(translated(shape.affine, [-0.5] * 3), box_corners(shape.stored[0], shape.stored[1] + 1))
         boxes.append(centres_within(corners_mm, outline.frame.affine))
     elif outline.full_grid is not None and not is_drawn:
         boxes.append(centres_within(outline.full_grid.corners_mm, outline.frame.affine))
