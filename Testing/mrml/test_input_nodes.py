@@ -290,3 +290,8 @@ def test_slicers_reader_and_ours_agree_on_real_files(logic, scene, data):
             for name in ("segment", "status", "dice", "kappa", "hausdorff_mm"):
                 assert row[name] == pytest.approx(expected[name], nan_ok=True)
     assert row["dice"] == pytest.approx(0.542084, rel=1e-3)  # SlicerRT's published figure
+
+
+def test_slicerrts_percentages_count_in_the_labelmaps_extents(logic, scene):
+    both = [segmentation(scene, each, cropped=True) for each in (A, S)]
+    assert logic.measure(*both, convention="slicerrt")[0]["true_positives_percent"] == pytest.approx(100 * 800 / 1200)

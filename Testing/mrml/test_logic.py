@@ -165,10 +165,10 @@ def test_outputs_share_a_folder_and_leave_nothing_when_removed(logic, scene):
     inputs, hierarchy = (segmentation(scene, A), segmentation(scene, S)), scene.GetSubjectHierarchyNode()
     before, items = nodes.state(scene).keys(), hierarchy.GetNumberOfItems()
     result = logic.compare(*inputs)
-    made = [result.tableNode, result.modelNode, logic.showHistogram(result), logic.showOutlines(result)]
+    made = [result.tableNode, result.modelNode, logic.showHistogram(result), logic.showHotSpots(result)]
     (folder,) = {hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node)) for node in made}
     assert hierarchy.GetItemName(folder) == "Segment comparison"
-    for node in made:
+    for node in [*made, logic.showOutlines(result)]:
         logic.removeOutput(node)
     assert (nodes.state(scene).keys(), hierarchy.GetNumberOfItems()) == (before, items)
     with pytest.raises(InputError, match="not a node that a comparison filled"):

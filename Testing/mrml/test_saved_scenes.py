@@ -129,6 +129,17 @@ def test_saving_does_not_put_a_result_out_of_date_but_moving_does(logic, scene, 
     assert other.isOutOfDate(table_in(other))
 
 
+def test_a_result_finds_its_inputs_when_an_import_changes_their_ids(logic, scene, tmp_path):
+    logic.compare(segmentation(scene, A, name="manual"), segmentation(scene, S))
+    assert scene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    other = SegmentCompareLogic()
+    segmentation(other.scene, N)
+    assert other.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
+    reference_id = other.storedResult(table_in(other)).inputs["reference"].node_id
+    assert other.scene.GetNodeByID(reference_id).GetName() == "manual"
+    assert not other.isOutOfDate(table_in(other))
+
+
 def test_only_edits_that_matter_put_a_result_out_of_date(logic, scene):
     reference, test = (segmentation(scene, each + 2 * (ISLAND - A), {1: "Liver", 2: "Cyst"}) for each in (A, S))
     region = nodes.roi(scene, (20, 20, 20), (50, 50, 50))

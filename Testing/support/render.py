@@ -27,8 +27,6 @@ def main(picture, *inputs):
     window.SetSize(900, 600)
     window.AddRenderer(renderer)
     interactor.SetRenderWindow(window)
-    lights = vtk.vtkLightKit()
-    lights.AddLightsToRenderer(renderer)
     factory = slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance()
     factory.SetMRMLApplicationLogic(application)
     for name in ("Camera", "View", "Model", "ColorLegend"):

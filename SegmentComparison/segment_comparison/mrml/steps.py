@@ -104,7 +104,7 @@ def computed(snapshot: Snapshot, style: ModelStyle, progress: Progress) -> Compu
         for name, copy in snapshot.copies.items()
     }
     given = {**snapshot.arguments, "referenceSegment": snapshot.segments[0], "testSegment": snapshot.segments[1]}
-    options = {name: _plain(value) for name, value in given.items() if value is not None}
+    options = {name: plain(value) for name, value in given.items() if value is not None}
     outcome = prepared(result, style, options, inputs)
     progress(steps, steps)
     return outcome
@@ -150,16 +150,16 @@ def _copied(scene: Scene, role: str, value: Any, only: SegmentKey, threshold: fl
     return copy
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
     """As JSON can hold it. A saved scene gives away no folder names."""
     if isinstance(value, NodeCopy):
         return value.local.source
     if isinstance(value, os.PathLike) or (isinstance(value, str) and Path(value).is_absolute()):
         return Path(value).name
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set) or (isinstance(value, np.ndarray) and value.ndim == 1):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     if isinstance(value, np.generic):
         return value.item()
     return value if isinstance(value, str | int | float | None) else f"({type(value).__name__})"

@@ -83,10 +83,11 @@ class _Shapes:
         if voxels is None:
             return {}
         affine = affine_from(layer.GetImageToWorldMatrix)
-        grid_of(layer, affine, self._source)
+        grid, low = grid_of(layer, affine, self._source), first_index(layer)
         # The extent's start goes into the runs, so that layers cropped differently keep one affine.
-        affine, start = self._lattices.setdefault(affine.tobytes(), affine), int(first_index(layer) @ STEPS)
-        return {label: Mask(runs.shifted(start), affine) for label, runs in encode_array(voxels).items()}
+        affine, start = self._lattices.setdefault(affine.tobytes(), affine), int(low @ STEPS)
+        stored = low, low + grid.shape - 1
+        return {label: Mask(runs.shifted(start), affine, stored) for label, runs in encode_array(voxels).items()}
 
 
 def _described(held: VtkObject, segment_id: str) -> Segment:

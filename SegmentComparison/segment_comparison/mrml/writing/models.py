@@ -15,7 +15,7 @@ from segment_comparison.mrml.writing.layout import nodes_of
 from segment_comparison.mrml.writing.outputs import helper_nodes, modifying, output_node
 from segment_comparison.outputs.surface import array_name, to_polydata
 from segment_comparison.outputs.text import readable
-from segment_comparison.views.colours import default_range
+from segment_comparison.views.colours import OVER, UNDER, default_range
 from segment_comparison.views.distance_surface import DistanceSurface, distance_surface
 
 MODEL = "vtkMRMLModelNode"
@@ -74,8 +74,8 @@ def write_model(scene: Scene, coloured: ColouredSurface | None, node: Node | Non
         display.SetThresholdEnabled(False)
         display.SetBackfaceCulling(False)
         display.SetBackfaceColorHSVOffset(0, 0, 0)
-        display.SetAmbient(0.25)
-        display.SetDiffuse(0.75)
+        display.SetAmbient(0.3)
+        display.SetDiffuse(0.7)
         display.SetVisibility(True)
     _show_legend(node, coloured)
     return node
@@ -102,19 +102,26 @@ def _colour_node(model: Node, coloured: ColouredSurface) -> Node:
     return node
 
 
+def _legend_title(surface: DistanceSurface) -> str:
+    """Short lines, in the order of the upright bar."""
+    name = f"Label {surface.name}" if surface.name.isdigit() else readable(surface.name)
+    signs = [f"+ {OVER}", f"- {UNDER}"] if surface.signed else []
+    (other,) = set(SIDES) - {surface.side}
+    return "\n".join([f"{name}: {surface.side} surface", f"Distance to {other} ({surface.unit})", *signs])
+
+
 def _show_legend(model: Node, coloured: ColouredSurface) -> None:
     surface, limit_mm = coloured.surface, coloured.range_mm[1]
     legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(model)
     with modifying(legend):
-        legend.SetTitleText(f"{readable(surface.name)}, {surface.side} surface\n{surface.legend}\n ")
+        legend.SetTitleText(_legend_title(surface))
         legend.SetUseColorNamesForLabels(False)
         legend.SetNumberOfLabels(5)
-        legend.SetLabelFormat(f"%{'+' if surface.signed else ''}.{1 if limit_mm >= 2 else 2}f")
-        legend.SetSize(0.15, 0.6)
-        legend.SetPosition(0.98, 0.5)
-        for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetFontFamilyToArial()
-            text.SetFontSize(14)
+        # Slicer sizes all the text so that the labels fill the legend's width, hence the padding.
+        legend.SetLabelFormat(f"%6.{1 if limit_mm >= 2 else 2}f")
+        legend.SetSize(0.1, 0.65)
+        legend.SetPosition(0.98, 0.4)
+        legend.GetLabelTextProperty().SetBold(True)
         # With no view named, the legend would appear in the slice views too.
         legend.RemoveAllViewNodeIDs()
         for view_id in [view.GetID() for view in nodes_of(model.GetScene(), "vtkMRMLViewNode")] or [_FIRST_3D_VIEW_ID]:

@@ -46,7 +46,7 @@ def helper_nodes(owner: Node, class_name: str, names: list[str]) -> list[Node]:
         remove_output(surplus)
     del kept[len(names) :]
     for name in names[len(kept) :]:
-        kept.append(_added(owner.GetScene(), class_name, name))
+        kept.append(_added(owner.GetScene(), class_name, name, owner))
         owner.AddNodeReferenceID(_HELPER_ROLE, kept[-1].GetID())
     for helper, name in zip(kept, names, strict=True):
         helper.SetName(name)
@@ -58,6 +58,8 @@ def remove_output(node: Node) -> None:
     scene = node.GetScene()
     if scene is None:
         return
+    if node.IsA("vtkMRMLModelNode"):
+        node.SetDisplayVisibility(False)  # A visible legend complains when its colours go.
     for helper in _helpers(node):
         remove_output(helper)
     attached = [*_referenced(node, "display"), *_referenced(node, "storage")]
@@ -91,13 +93,14 @@ def _referenced(node: Node, role: str) -> list[Node]:
     return [each for each in nodes if each is not None]
 
 
-def _added(scene: Scene, class_name: str, name: str) -> Node:
+def _added(scene: Scene, class_name: str, name: str, owner: Node | None = None) -> Node:
     node = scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name))
     node.SetAttribute(OUTPUT_ATTRIBUTE, "true")
-    if not node.GetHideFromEditors() and not node.IsA("vtkMRMLPlotSeriesNode"):
+    if not node.GetHideFromEditors():
         hierarchy = scene.GetSubjectHierarchyNode()
-        folder = _folder(hierarchy)
-        hierarchy.SetItemParent(hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(folder, node), folder)
+        parent = (owner and hierarchy.GetItemByDataNode(owner)) or _folder(hierarchy)
+        hierarchy.SetItemParent(hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(parent, node), parent)
+        hierarchy.SetItemExpanded(parent, owner is None)
     return node
 
 

@@ -55,7 +55,7 @@ def write_chart(scene: Scene, chart: Chart, node: Node | None, name: str) -> Nod
         node.SetTitleFontSize(16)
         node.SetXAxisTitle(chart.x_title)
         node.SetYAxisTitle(chart.y_title)
-        node.SetAxisTitleFontSize(14)
+        node.SetAxisTitleFontSize(12)
         node.SetLegendFontSize(12)
         node.SetXAxisRangeAuto(True)
         node.SetYAxisRangeAuto(True)

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import slicer
-from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray, vtk_to_numpy
-from vtkmodules.vtkCommonCore import VTK_SHORT, VTK_UNSIGNED_CHAR, vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkCommonCore import VTK_SHORT, VTK_UNSIGNED_CHAR
 
 from segment_comparison.geometry.alignment import align
 from segment_comparison.geometry.grid import Grid, translated
+from segment_comparison.geometry.mesh_solid import polydata_of
 from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Mesh
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.types import Floats
 from segment_comparison.mrml.matrices import ijk_to_ras
 from segment_comparison.mrml.reading.segmentations import CLOSED_SURFACE, LABELMAP, REFERENCE_GEOMETRY
 from segment_comparison.mrml.types import Node, Scene, VtkObject
@@ -89,16 +89,7 @@ def _vtk_segment(segment: Segment) -> VtkObject:
 def _add_surfaces(made: Sequence[VtkObject], segmentation: Segmentation) -> None:
     for target, segment in zip(made, segmentation.segments, strict=True):
         mesh = segment.shape if isinstance(segment.shape, Mesh) else Mesh(np.empty((0, 3)), np.empty((0, 3), np.int64))
-        target.AddRepresentation(CLOSED_SURFACE, mesh_polydata(mesh.vertices_mm, mesh.triangles))
-
-
-def mesh_polydata(vertices_mm: Floats, faces: Ints) -> VtkObject:
-    points, triangles, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
-    points.SetData(numpy_to_vtk(vertices_mm, deep=True))
-    triangles.SetData(3, numpy_to_vtkIdTypeArray(faces.ravel(), deep=True))
-    polydata.SetPoints(points)
-    polydata.SetPolys(triangles)
-    return polydata
+        target.AddRepresentation(CLOSED_SURFACE, polydata_of(mesh.vertices_mm, mesh.triangles))
 
 
 @dataclass

@@ -50,8 +50,7 @@ def write_hausdorff_line(scene: Scene, comparison: Comparison, node: Node | None
         node.RemoveAllControlPoints()
         for point_mm in (pair.from_mm, pair.to_mm) if pair else ():
             node.AddControlPoint(point_mm.tolist())
-    # Slicer would label the length as mm even where it is in pixels.
-    node.GetDisplayNode().SetPropertiesLabelVisibility(comparison.frame.calibrated)
+    node.GetDisplayNode().SetPropertiesLabelVisibility(False)  # It would cover the first hot spot's label.
     return node
 
 
