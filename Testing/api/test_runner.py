@@ -18,7 +18,7 @@ from segment_comparison.api.runner import case as case_module
 from segment_comparison.api.runner.journal import JOURNAL
 from segment_comparison.api.runner.pool import Pool
 from segment_comparison.samples.observers import write_simulated_study
-from support.cohorts import boxes, read_rows, save_batch, source, text_files
+from support.cohorts import all_files, boxes, read_rows, save_batch, source
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(segment_comparison.__file__).parents[1])}
 
@@ -43,7 +43,7 @@ def test_cancelling_keeps_finished_cases_and_resuming_gives_the_same_files(tmp_p
     with (tmp_path / "out" / JOURNAL).open("a") as file:
         file.write('{"case":"p11","fingerpr')
     assert 0 < batch(*folders, out=tmp_path / "out").resumed_cases == finished < 12
-    assert text_files(tmp_path / "out") == text_files(tmp_path / "unbroken")
+    assert all_files(tmp_path / "out") == all_files(tmp_path / "unbroken")
 
 
 def test_a_batch_killed_at_random_moments_loses_and_repeats_nothing(tmp_path):
@@ -62,7 +62,7 @@ def test_a_batch_killed_at_random_moments_loses_and_repeats_nothing(tmp_path):
         assert goal <= len(now) == len(set(now))
         kept = now
     assert batch(*folders, out=out).resumed_cases == len(kept)
-    assert text_files(out) == text_files(tmp_path / "unbroken")
+    assert all_files(out) == all_files(tmp_path / "unbroken")
     assert [row["case"] for row in read_rows(out / "results.csv")] == [f"p{n}" for n in range(count)]
 
 
@@ -79,7 +79,7 @@ def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path):
     ended = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
     assert (ended.returncode, "make room" in ended.stderr, "Traceback" in ended.stderr) == (2, True, False)
     assert batch(*folders, out=tmp_path / "out").resumed_cases > 0
-    assert text_files(tmp_path / "out") == text_files(tmp_path / "unbroken")
+    assert all_files(tmp_path / "out") == all_files(tmp_path / "unbroken")
 
 
 def test_changed_inputs_and_options_are_recomputed(tmp_path):
@@ -155,7 +155,7 @@ def test_one_case_spread_over_any_executor_gives_the_same_files(tmp_path, make):
     study(manifest, out=tmp_path / "serial", workers=1)
     with make() as executor:
         assert not study(manifest, out=tmp_path / "spread", executor=executor, workers=2).has_errors
-    assert text_files(tmp_path / "spread") == text_files(tmp_path / "serial")
+    assert all_files(tmp_path / "spread") == all_files(tmp_path / "serial")
 
 
 def test_a_helper_process_that_dies_fails_one_task_and_is_replaced():
@@ -185,4 +185,4 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(tmp_path):
 
         batch(*folders, out=tmp_path / "dask", scheduler=cluster.scheduler_address, progress=kill_one)
     assert not victims
-    assert text_files(tmp_path / "dask") == text_files(tmp_path / "local")
+    assert all_files(tmp_path / "dask") == all_files(tmp_path / "local")

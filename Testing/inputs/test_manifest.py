@@ -36,9 +36,16 @@ def test_letter_case_makes_no_new_rater_and_a_role_holds_for_all_rows(tmp_path):
     ]
 
 
+def test_a_number_with_a_point_is_the_same_run_or_label(tmp_path):
+    (item,) = study_items(written(tmp_path, 'case,rater,path,run,not_annotated\n1.10,A,a.nii,2.0,"3.0, Segment_4"'))
+    assert (item.case, item.run, item.not_annotated) == ("1.10", "2", ("3", "4"))
+
+
 def test_dicts_may_hold_objects_numbers_and_pandas_blanks():
     outline = object()
-    (item,) = study_items([{"Case": 7, "rater": "A", "path": outline, "run": math.nan, "not annotated": ["Liver", 2]}])
+    (item,) = study_items(
+        [{"Case": 7, "rater": "A", "path": outline, "run": math.nan, "not annotated": ["Liver", 2.0]}]
+    )
     assert (item.case, item.source, item.run, item.not_annotated) == ("7", outline, "1", ("Liver", "2"))
 
 

@@ -41,5 +41,5 @@ def read_rows(path):
         return list(csv.DictReader(file))
 
 
-def text_files(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix in (".csv", ".txt", ".jsonl")}
+def all_files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}

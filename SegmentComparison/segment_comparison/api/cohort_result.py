@@ -133,7 +133,9 @@ class CohortResult(ABC):
         leading = {self._shown(column).name for column in self._summarised if column.name in LEADING}
         rows = [row for row in summary.rows() if row["measure"] in leading]
         wanted = {"segment", "method", "kind", "measure", "n", "missed", "failed", "mean", "sd", "median", "q1", "q3"}
-        wanted |= {name for name in ("extra", "both_empty", "unpaired") if any(row[name] for row in rows)}
+        wanted |= {
+            name for name in ("algorithm", "extra", "both_empty", "unpaired") if any(row.get(name) for row in rows)
+        }
         wanted |= {name for name in ("convention", "space") if len({row[name] for row in rows}) > 1}
         lines = [text_table([column for column in summary.columns if column.name in wanted], rows), ""]
         return "\n".join(lines + [readable(line) for line in (*self._remarks(), *self.notes, *self._error_lines())])

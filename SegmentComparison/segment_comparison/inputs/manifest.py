@@ -12,6 +12,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.cases import REFERENCE, Item, located
 from segment_comparison.inputs.formats import split_extension
 from segment_comparison.inputs.sources import Source
+from segment_comparison.inputs.structures.listing import number_in
 from segment_comparison.inputs.tables import Table, TableRow, read_table
 from segment_comparison.names import name_key
 
@@ -51,6 +52,8 @@ class _Sheet:
         text = default if _is_blank(value) else " ".join(unicodedata.normalize("NFC", str(value)).split())
         if not text:
             raise InputError(f"{self.place(row)} has no {column}: fill it in, or remove the row.")
+        if column == "run" or isinstance(value, float):
+            text = _whole_number(text)
         return self.spellings.setdefault((column, text.casefold()), text)
 
     def source(self, row: TableRow, column: str) -> Source:
@@ -66,7 +69,7 @@ class _Sheet:
         if _is_blank(value):
             return ()
         names = value if isinstance(value, list | tuple) else re.split(r"[,;|\n]", str(value))
-        return tuple(name for each in names if (name := str(each).strip()))
+        return tuple(_whole_number(name) for each in names if (name := str(each).strip()))
 
 
 def batch_items(manifest: Manifest) -> list[Item]:
@@ -163,6 +166,15 @@ def _is_segmentation(source: Source) -> bool:
     if isinstance(source, Path):
         return split_extension(source.name) is not None or os.path.isdir(source)  # noqa: PTH112 (any text is tried)
     return source is not None and not isinstance(source, int | float)
+
+
+def _whole_number(text: str) -> str:
+    """2.0, as spreadsheets and pandas write a number, and Segment_2 both mean 2."""
+    try:
+        number = float(number_in(text) or text)
+    except ValueError:
+        return text
+    return str(int(number)) if number.is_integer() else text
 
 
 def _is_blank(value: object) -> bool:

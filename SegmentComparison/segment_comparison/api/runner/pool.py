@@ -21,6 +21,7 @@ from typing import Any
 _TRIAL_S = 0.3
 _WORTH_STARTING_S = 1.5
 _BUSY_ENOUGH = 0.8
+_STEPS_FOR_NO_TRIAL = 3000
 _HELPER_MAIN = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
     "from segment_comparison.api.runner.pool import serve; serve()"
@@ -49,9 +50,10 @@ class Pool(Executor):
         wall_s, cpu_s = time.perf_counter(), time.process_time()
         self._first_progress = self._first_progress or (wall_s, cpu_s, done)
         elapsed_s, busy_s = wall_s - self._first_progress[0], cpu_s - self._first_progress[1]
-        if self._workers > 1 and elapsed_s > _TRIAL_S and busy_s < _BUSY_ENOUGH * self._workers * elapsed_s:
-            left_s = elapsed_s * (total - done) / max(1, done - self._first_progress[2])
-            self.uses_processes |= left_s > _WORTH_STARTING_S
+        left_s = elapsed_s * (total - done) / max(1, done - self._first_progress[2])
+        is_idle = elapsed_s > _TRIAL_S and busy_s < _BUSY_ENOUGH * self._workers * elapsed_s
+        if self._workers > 1 and (total - done > _STEPS_FOR_NO_TRIAL or (is_idle and left_s > _WORTH_STARTING_S)):
+            self.uses_processes = True
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Never waits: helpers are stopped, and a thread ends after the task that it is on."""

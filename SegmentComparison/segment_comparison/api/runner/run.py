@@ -24,7 +24,6 @@ from segment_comparison.inputs.pairing import Listing, Match, Run
 from segment_comparison.measures.catalogue import Column, Row
 from segment_comparison.progress import Progress
 
-_TASKS_PER_WORKER = 4
 _TRIAL_CASES = 5
 
 
@@ -70,9 +69,8 @@ class Runner:
         cases, structures = self._design.cases, None
         to_do = [case for case in cases if case.name not in self._records]
         while to_do or structures is None:
-            # Whole cases are the cheapest to hand out, but a few would leave cores idle.
-            parts = math.ceil(_TASKS_PER_WORKER * workers / max(1, len(to_do))) if workers > 1 else 1
-            jobs = (self._job(case, structures or self._vocabulary.known(), parts) for case in to_do)
+            plan = zip(to_do, _parts(len(to_do), workers), strict=True)
+            jobs = (self._job(case, structures or self._vocabulary.known(), parts) for case, parts in plan)
             for case, record in run_jobs(jobs, executor, 2 * workers, advance):
                 self._keep(case, record)
             structures = self._settled()
@@ -80,6 +78,7 @@ class Runner:
             matches = [self._matches(case, matcher) for case in _reporting(cases, advance)]
             to_do = [case for case, found in zip(cases, matches, strict=True) if found is None]
             self._total += sum(map(steps_of, to_do))
+        advance(self._total - self._done)  # a case that failed has skipped steps
         return self._finished(structures, zip(_reporting(cases, advance), filter(None, matches), strict=True))
 
     def _settled(self) -> Run:
@@ -146,6 +145,12 @@ class Runner:
                 return None
             found.append(matches)
         return found
+
+
+def _parts(cases: int, workers: int) -> list[int]:
+    """Into how many tasks each case is split. Whole cases cost least, but the last ones would leave cores idle."""
+    split = cases % workers if cases >= 2 * workers else cases
+    return [1] * (cases - split) + [math.ceil(2 * workers / split) for _ in range(split)]
 
 
 def _is_final(record: Record) -> bool:
