@@ -34,23 +34,27 @@ def test_cancelling_keeps_finished_cases_and_resuming_gives_the_same_files(tmp_p
             raise Cancelled
 
     folders = save_batch(tmp_path, 12)
-    batch(*folders, out=tmp_path / "unbroken")
+    batch(*folders, out=tmp_path / "unbroken", report=False)
     with pytest.raises(Cancelled):
-        batch(*folders, out=tmp_path / "out", progress=cancel, workers=1)
+        batch(*folders, out=tmp_path / "out", report=False, progress=cancel, workers=1)
     finished = len(journal_cases(tmp_path / "out"))
     with pytest.raises(Cancelled):  # a run with a mistyped option, stopped, costs nothing
-        batch(*folders, out=tmp_path / "out", progress=cancel, tolerance=20)
+        batch(*folders, out=tmp_path / "out", report=False, progress=cancel, tolerance=20)
     with (tmp_path / "out" / JOURNAL).open("a") as file:
         file.write('{"case":"p11","fingerpr')
-    assert 0 < batch(*folders, out=tmp_path / "out").resumed_cases == finished < 12
+    assert 0 < batch(*folders, out=tmp_path / "out", report=False).resumed_cases == finished < 12
     assert all_files(tmp_path / "out") == all_files(tmp_path / "unbroken")
 
 
 def test_a_batch_killed_at_random_moments_loses_and_repeats_nothing(tmp_path):
     count, out = int(os.environ.get("SEGMENT_COMPARISON_KILLED_CASES", 60)), tmp_path / "out"
     folders = save_batch(tmp_path, count)
-    batch(*folders, out=tmp_path / "unbroken")
-    command = [sys.executable, "-c", "import sys, segment_comparison as s; s.batch(*sys.argv[1:3], out=sys.argv[3])"]
+    batch(*folders, out=tmp_path / "unbroken", report=False)
+    command = [
+        sys.executable,
+        "-c",
+        "import sys, segment_comparison as s; s.batch(*sys.argv[1:3], out=sys.argv[3], report=False)",
+    ]
     kept = []
     for goal in sorted(random.Random(0).sample(range(1, count + 1), 2 + count // 50)):
         with subprocess.Popen([*command, *folders, out], env=ENVIRONMENT) as process:
@@ -61,7 +65,7 @@ def test_a_batch_killed_at_random_moments_loses_and_repeats_nothing(tmp_path):
         assert set(kept) <= set(now)
         assert goal <= len(now) == len(set(now))
         kept = now
-    assert batch(*folders, out=out).resumed_cases == len(kept)
+    assert batch(*folders, out=out, report=False).resumed_cases == len(kept)
     assert all_files(out) == all_files(tmp_path / "unbroken")
     assert [row["case"] for row in read_rows(out / "results.csv")] == [f"p{n}" for n in range(count)]
 
@@ -69,16 +73,16 @@ def test_a_batch_killed_at_random_moments_loses_and_repeats_nothing(tmp_path):
 def test_a_full_disk_is_a_clear_error_and_loses_nothing(tmp_path):
     resource = pytest.importorskip("resource")
     folders = save_batch(tmp_path, 12)
-    batch(*folders, out=tmp_path / "unbroken")
+    batch(*folders, out=tmp_path / "unbroken", report=False)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     script = (
         f"import resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (6000, {limits[1]})); "
         "from segment_comparison.cli.main import main; sys.exit(main())"
     )
-    command = [sys.executable, "-B", "-c", script, "batch", *folders, "--out", tmp_path / "out"]
+    command = [sys.executable, "-B", "-c", script, "batch", *folders, "--out", tmp_path / "out", "--no-report"]
     ended = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True)
     assert (ended.returncode, "make room" in ended.stderr, "Traceback" in ended.stderr) == (2, True, False)
-    assert batch(*folders, out=tmp_path / "out").resumed_cases > 0
+    assert batch(*folders, out=tmp_path / "out", report=False).resumed_cases > 0
     assert all_files(tmp_path / "out") == all_files(tmp_path / "unbroken")
 
 
@@ -87,7 +91,7 @@ def test_changed_inputs_and_options_are_recomputed(tmp_path):
     labels, region = tmp_path / "labels.csv", tmp_path / "region.nii.gz"
     labels.write_text("value,name\n1,Liver\n")
     boxes(0).save(region)
-    run = partial(batch, *folders, out=tmp_path / "out", labels=labels, within=region)
+    run = partial(batch, *folders, out=tmp_path / "out", report=False, labels=labels, within=region)
     assert [run().resumed_cases, run(workers=1).resumed_cases] == [0, 3]
     before = (folders[1] / "p1.nii.gz").stat()
     boxes(0).save(folders[1] / "p1.nii.gz")
@@ -107,7 +111,7 @@ def test_a_changed_organ_file_or_dataset_json_is_recomputed(tmp_path):
 
     def dice(name):
         (tmp_path / "auto" / "dataset.json").write_text(json.dumps({"labels": {"background": 0, name: 1}}))
-        rows = batch(tmp_path / "manual", tmp_path / "auto", out=tmp_path / "out").rows()
+        rows = batch(tmp_path / "manual", tmp_path / "auto", out=tmp_path / "out", report=False).rows()
         return {row["segment"]: row["dice"] for row in rows if row["status"] == "ok"}
 
     assert [dice("liver"), dice("spleen")] == [{"liver": 0.9}, {"spleen": 0.9}]
@@ -116,14 +120,16 @@ def test_a_changed_organ_file_or_dataset_json_is_recomputed(tmp_path):
 
 
 def test_inputs_in_memory_resume_by_their_content(tmp_path):
-    resumed = [batch({"a": source(0)}, {"a": source(shift)}, out=tmp_path).resumed_cases for shift in (1, 1, 2)]
+    resumed = [
+        batch({"a": source(0)}, {"a": source(shift)}, out=tmp_path, report=False).resumed_cases for shift in (1, 1, 2)
+    ]
     assert resumed == [0, 1, 0]
 
 
 def test_a_newer_journal_is_refused_and_left_alone(tmp_path):
     (tmp_path / JOURNAL).write_text('{"format_version": 2}\n')
     with pytest.raises(InputError, match="newer version"):
-        batch({"a": source(0)}, {"a": source(1)}, out=tmp_path)
+        batch({"a": source(0)}, {"a": source(1)}, out=tmp_path, report=False)
     assert "2" in (tmp_path / JOURNAL).read_text()
 
 
@@ -152,9 +158,9 @@ def helper_processes():
 )
 def test_one_case_spread_over_any_executor_gives_the_same_files(tmp_path, make):
     manifest = write_simulated_study(tmp_path, raters=4, runs=2, cases=1, pixels=48)
-    study(manifest, out=tmp_path / "serial", workers=1)
+    study(manifest, out=tmp_path / "serial", report=False, workers=1)
     with make() as executor:
-        assert not study(manifest, out=tmp_path / "spread", executor=executor, workers=2).has_errors
+        assert not study(manifest, out=tmp_path / "spread", report=False, executor=executor, workers=2).has_errors
     assert all_files(tmp_path / "spread") == all_files(tmp_path / "serial")
 
 
@@ -174,7 +180,7 @@ def test_threads_do_the_work_where_no_python_can_be_started(monkeypatch, tmp_pat
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(tmp_path):
     distributed = pytest.importorskip("distributed")
     folders = save_batch(tmp_path, 30)
-    batch(*folders, out=tmp_path / "local")
+    batch(*folders, out=tmp_path / "local", report=False)
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster:
         victims = [next(iter(cluster.workers.values())).process.process]
@@ -183,6 +189,6 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_files(tmp_path):
             if victims and done > total / 4:
                 victims.pop().kill()
 
-        batch(*folders, out=tmp_path / "dask", scheduler=cluster.scheduler_address, progress=kill_one)
+        batch(*folders, out=tmp_path / "dask", report=False, scheduler=cluster.scheduler_address, progress=kill_one)
     assert not victims
     assert all_files(tmp_path / "dask") == all_files(tmp_path / "local")

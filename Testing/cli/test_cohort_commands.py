@@ -4,8 +4,8 @@ from segment_comparison.cli.main import main
 from support.cohorts import only, read_rows, save_batch
 
 
-def run(*words):
-    return main(list(map(str, words)))
+def run(*words, report=False):
+    return main([*map(str, words), *["--no-report"] * (not report)])
 
 
 def test_exit_status_tells_success_from_failed_cases_and_bad_input(tmp_path, capsys):
@@ -21,9 +21,12 @@ def test_exit_status_tells_success_from_failed_cases_and_bad_input(tmp_path, cap
 
 def test_the_workbook_holds_every_table(tmp_path):
     openpyxl = pytest.importorskip("openpyxl")
-    assert run("batch", *save_batch(tmp_path, 2), "--out", tmp_path / "out", "--xlsx", tmp_path / "all.xlsx") == 0
+    folders = save_batch(tmp_path, 1)
+    assert run("batch", *folders, "--out", tmp_path / "out", "--xlsx", tmp_path / "all.xlsx", report=True) == 0
     assert openpyxl.load_workbook(tmp_path / "all.xlsx").sheetnames[:2] == ["results", "summary"]
     assert openpyxl.load_workbook(tmp_path / "out" / "statistics.xlsx").sheetnames[0] == "summary"
+    assert run("batch", *folders, "--out", tmp_path / "out") == 0
+    assert not {"report.html", "statistics.xlsx"} & {path.name for path in (tmp_path / "out").iterdir()}
 
 
 def test_kidneys_give_the_same_numbers_as_a_study_and_as_a_batch(data, tmp_path):

@@ -30,11 +30,14 @@ class BatchResult(CohortResult):
     def _statistics(self, structures: Sequence[Group]) -> Iterable[CohortTable]:
         from segment_comparison.cohort.batch_tables import tests_table, volumes_table
 
-        groups = [group for structure in structures for group in structure.split("method", order=self.methods)]
+        groups = self._groups(structures)
         yield summary_table(groups, [METHOD], self._summarised)
         yield tests_table(structures, self._summarised, self.methods)
         yield volumes_table(groups)
         yield worst_table(groups, self.design.identity_columns, self._summarised)
+
+    def _groups(self, structures: Sequence[Group]) -> list[Group]:
+        return [group for structure in structures for group in structure.split("method", order=self.methods)]
 
     def _methods_of_statistics(self) -> str:
         tests = (
@@ -53,6 +56,8 @@ def batch(
     test: Cases | Mapping[str, Cases] | Sequence[Cases] | None = None,
     *,
     out: str | Path | None = None,
+    report: bool = True,
+    title: str | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
@@ -62,12 +67,13 @@ def batch(
 
     Cases are a folder, or a dict of case names to inputs. For several methods, `test` is a list of those, or a dict
     of them by method. With `out`, the tables are written there, and a run that was stopped goes on where it was.
+    The report, under `title`, and a workbook are written too, unless `report` is False.
     A case that fails becomes an `error` row. Bad usage, or a run in which all cases fail, raises `InputError`.
     """
     design = _design(reference, test)
     workers = executing(options.get("workers"), executor, scheduler)
     inputs = input_paths(design, reference, options)
-    return run_cohort(BatchResult, design, Recipe.of(design, options), inputs, out, workers, progress)
+    return run_cohort(BatchResult, design, Recipe.of(design, options), inputs, out, workers, progress, report, title)
 
 
 def _design(reference: Any, test: Any) -> Design:

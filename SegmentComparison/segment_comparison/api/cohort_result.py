@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager
-from functools import cached_property
+from contextlib import AbstractContextManager, suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from segment_comparison.api.options import Options
 from segment_comparison.api.result import Result
@@ -26,6 +26,9 @@ from segment_comparison.outputs.files import check_not_an_input, replacing
 from segment_comparison.outputs.tables import write_csv
 from segment_comparison.outputs.text import readable, text_table
 from segment_comparison.progress import Progress
+
+if TYPE_CHECKING:
+    from segment_comparison.outputs.report.cohort.content import Content
 
 _VOLUMES = ("reference_volume_mm3", "test_volume_mm3")
 _MOST_PRINTED_ERRORS = 10
@@ -104,19 +107,50 @@ class CohortResult(ABC):
         )
         return f"{methods_text(self.settings, self.rows())} {summaries}{self._methods_of_statistics()}"
 
-    def save(self, folder: str | Path) -> None:
-        """Every table as CSV, the methods text, and the further outputs whose packages are installed."""
+    def save(
+        self,
+        folder: str | Path,
+        *,
+        report: bool = True,
+        title: str | None = None,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Every table as CSV and the methods text. With `report`, also a workbook and the report, or see `skipped`."""
         out = checked_folder(folder, self.TABLES, self._inputs)
+        further: dict[str, Callable[[Path], None]] = {
+            "statistics.xlsx": partial(self.save_xlsx, comparisons=False),
+            "report.html": partial(self.save_report, title=title, checkpoint=checkpoint),
+        }
+        self.skipped.clear()
+        for name in further:
+            with suppress(OSError):  # writing it will say what is wrong
+                (out / name).unlink()  # one from an earlier run would show other numbers
         for name, table in self.tables.items():
+            checkpoint()
             write_csv(out / f"{name}.csv", [column.name for column in table.columns], table.rows())
         with replacing(out / "methods.txt") as temporary:
             temporary.write_text(self.methods_text() + "\n", "utf-8")
-        for name, write in self._optional_outputs().items():
+        for name, write in further.items() if report else ():
             try:
                 write(out / name)
             except MissingPackageError as error:
                 self.skipped[name] = error
-                (out / name).unlink(missing_ok=True)  # one from an earlier run would show other numbers
+
+    def save_report(
+        self, path: str | Path, title: str | None = None, checkpoint: Callable[[], None] = lambda: None
+    ) -> None:
+        """One self-contained HTML file. The worst cases are read again, to show where they differ."""
+        from segment_comparison.outputs.report.cohort.writing import write_report
+
+        check_not_an_input(path, self._inputs)
+        write_report(path, self._content(), title, checkpoint)
+
+    def save_figures(self, folder: str | Path, formats: str | Sequence[str] = ("svg", "png")) -> list[Path]:
+        """The report's figures as files, with those of the structures that the report has no room for."""
+        from segment_comparison.outputs.report.cohort.writing import write_figures
+
+        endings = [formats] if isinstance(formats, str) else formats
+        return write_figures(located(folder), self._content(), endings, self._inputs)
 
     def save_xlsx(self, path: str | Path, comparisons: bool = True) -> None:
         """One sheet per table. Writing thousands of comparisons to a workbook takes longer than computing them."""
@@ -147,9 +181,17 @@ class CohortResult(ABC):
     def _methods_of_statistics(self) -> str:
         """Goes on from the words "resamples of whole cases"."""
 
-    def _optional_outputs(self) -> dict[str, Callable[[Path], None]]:
-        """By file name, the writers that may raise `MissingPackageError` without failing the run."""
-        return {"statistics.xlsx": lambda path: self.save_xlsx(path, comparisons=False)}
+    @abstractmethod
+    def _groups(self, structures: Sequence[Group]) -> list[Group]:
+        """The comparisons that are summarised together."""
+
+    def _content(self) -> "Content":
+        from segment_comparison.outputs.report.cohort.content import Content
+
+        groups = self._groups(structures_of(self._finished.rows, self._finished.calibrated))
+        return Content(
+            self.design, self.tables, groups, self._summarised, self.methods_text(), self.notes, self.comparison
+        )
 
     def _remarks(self) -> list[str]:
         unpaired = {f"{row['segment']}: {row['notes']}": None for row in self._first_unpaired_rows()}
@@ -194,13 +236,23 @@ def run_cohort(
     out: str | Path | None,
     executor: AbstractContextManager[tuple[Executor, int]],
     progress: Progress | None,
+    report: bool,
+    title: str | None,
 ) -> R:
     folder = None if out is None else checked_folder(out, result_type.TABLES, inputs)
     runner = Runner(design, recipe, folder)
-    with executor as (started, workers), showing(progress) as report:
-        result = result_type(runner.run(started, workers, report), inputs)
-    if folder is not None:
-        result.save(folder)
+    last = 0, 0
+    with showing(progress) as show:
+
+        def advance(done: int, total: int) -> None:
+            nonlocal last
+            last = done, total
+            show(*last)
+
+        with executor as (started, workers):
+            result = result_type(runner.run(started, workers, advance), inputs)
+        if folder is not None:
+            result.save(folder, report=report, title=title, checkpoint=partial(show, *last))
     return result
 
 
@@ -218,6 +270,6 @@ def checked_folder(folder: str | Path, tables: Sequence[str], inputs: Sequence[P
     out: Path = located(folder)
     for name in (*(f"{table}.csv" for table in tables), "methods.txt", "statistics.xlsx", "report.html", JOURNAL):
         check_not_an_input(out / name, inputs)
-        for partial in out.glob(f".partial-*-{name}"):
-            partial.unlink(missing_ok=True)
+        for unfinished in out.glob(f".partial-*-{name}"):
+            unfinished.unlink(missing_ok=True)
     return out

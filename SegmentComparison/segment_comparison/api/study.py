@@ -109,9 +109,8 @@ class StudyResult(CohortResult):
         from segment_comparison.cohort.measure_tables import correlations_table, measure_sets_table, normality_table
 
         measures, humans = self._summarised, set(self.design.humans)
-        by_kind = [group for structure in structures for group in structure.split("kind", order=KINDS)]
-        between = [group for group in by_kind if group.key["kind"] == "between" and group.scored.rows]
-        groups = [each for group in by_kind for each in _by_algorithm(group)]
+        groups = self._groups(structures)
+        between = [group for group in groups if group.key["kind"] == "between" and group.scored.rows]
         yield summary_table(groups, [KIND, _ALGORITHM], measures, humans)
         yield correlations_table(between, measures, humans)
         yield normality_table(between, measures)
@@ -129,6 +128,10 @@ class StudyResult(CohortResult):
         yield summary_table(
             by_rater, [_RATER], measures, name="consensus_summary", title="Summary against the consensus"
         )
+
+    def _groups(self, structures: Sequence[Group]) -> list[Group]:
+        by_kind = (group for structure in structures for group in structure.split("kind", order=KINDS))
+        return [each for group in by_kind for each in _by_algorithm(group)]
 
     def _methods_of_statistics(self) -> str:
         method = self._finished.recipe.consensus
@@ -163,6 +166,8 @@ def study(
     *,
     out: str | Path | None = None,
     consensus: str = METHODS[0],
+    report: bool = True,
+    title: str | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
@@ -177,7 +182,8 @@ def study(
     design = study_design_of_folders(manifest) if isinstance(manifest, Mapping) else study_design(study_items(manifest))
     recipe = Recipe.of(design, options, method if method in METHODS else None)
     workers = executing(options.get("workers"), executor, scheduler)
-    return run_cohort(StudyResult, design, recipe, input_paths(design, manifest, options), out, workers, progress)
+    inputs = input_paths(design, manifest, options)
+    return run_cohort(StudyResult, design, recipe, inputs, out, workers, progress, report, title)
 
 
 def _checked_consensus(method: str, choices: Sequence[str]) -> str:

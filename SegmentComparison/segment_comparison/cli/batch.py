@@ -32,17 +32,23 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     methods = folders_by_name(arguments.tests) or None
-    result = batch(
-        arguments.reference, methods, out=arguments.out, scheduler=arguments.scheduler, **options_from(arguments)
-    )
+    result = batch(arguments.reference, methods, **run_options_from(arguments))
     return finish(result, arguments)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", required=True, help="the folder for the tables and the report")
+    parser.add_argument("--no-report", action="store_true", help="skip report.html and statistics.xlsx")
+    parser.add_argument("--title", help="the report's heading")
+    parser.add_argument("--figures", metavar="DIR", help="every figure as SVG and PNG")
     parser.add_argument("--xlsx", metavar="FILE.xlsx", type=_workbook, help="all tables, every comparison included")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler (needs the extra 'dask')")
     add_common_options(parser)
+
+
+def run_options_from(arguments: argparse.Namespace) -> dict[str, Any]:
+    own = {"out": arguments.out, "report": not arguments.no_report, "title": arguments.title}
+    return {**own, "scheduler": arguments.scheduler, **options_from(arguments)}
 
 
 def folders_by_name(words: list[str]) -> dict[str, Cases]:
@@ -59,6 +65,8 @@ def finish(result: CohortResult, arguments: argparse.Namespace) -> int:
     print(result)
     if arguments.xlsx:
         result.save_xlsx(arguments.xlsx)
+    if arguments.figures:
+        result.save_figures(arguments.figures)
     resumed = f", {result.resumed_cases:,} of them from an earlier run" if result.resumed_cases else ""
     print(f"Cases: {len(result.design.cases):,}{resumed}. The tables are in {arguments.out}.")
     return _SOME_CASES_FAILED if result.has_errors else 0

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from segment_comparison.api.study import CONSENSUS_CHOICES, study
-from segment_comparison.cli.batch import add_run_options, finish, folders_by_name
-from segment_comparison.cli.options import options_from
+from segment_comparison.cli.batch import add_run_options, finish, folders_by_name, run_options_from
 
 
 def add_parser(subparsers: Any) -> None:
@@ -38,10 +37,8 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> int:
     result = study(
         arguments.inputs[0] if len(arguments.inputs) == 1 else folders_by_name(arguments.inputs),
-        out=arguments.out,
         consensus=arguments.consensus,
-        scheduler=arguments.scheduler,
-        **options_from(arguments),
+        **run_options_from(arguments),
     )
     if arguments.save_consensus:
         result.save_consensus(Path(arguments.out) / "consensus")

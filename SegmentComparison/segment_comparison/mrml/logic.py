@@ -14,6 +14,7 @@ from segment_comparison.inputs.sources import Source
 from segment_comparison.measures.catalogue import Row
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.mrml import record, steps
+from segment_comparison.mrml.cohort.logic import CohortLogic
 from segment_comparison.mrml.reading.fingerprint import Fingerprint, fingerprint_of
 from segment_comparison.mrml.reading.nodes import copy_for, is_node
 from segment_comparison.mrml.scene import OwnScene, register_node_classes
@@ -34,7 +35,7 @@ Structure = str | int | Comparison | None
 """A row's `segment`, or its entry in `result.comparisons`. None is the first pair with distances."""
 
 
-class SegmentCompareLogic:
+class SegmentCompareLogic(CohortLogic):
     """Compares nodes, files or arrays, and shows the results as nodes.
 
         result = SegmentCompareLogic().compare(manual, automatic)

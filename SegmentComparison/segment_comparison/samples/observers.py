@@ -29,6 +29,7 @@ PUBLISHED_R = {
 }
 """Pearson's r in a published study of real liver outlines with this design."""
 
+_TITLE = "SIMULATED observer study: generated outlines, not those of real raters"
 _SLICES, _SLICE_MM, _FIELD_OF_VIEW_MM = 5, 3.0, 320.0
 _RATER_BIAS_MM, _RATER_HABIT_MM, _RUN_TREMOR_MM = 0.8, 1.5, 1.0
 _VESSEL_RADIUS_MM, _VESSEL_SHARE = 12.0, 0.3
@@ -96,7 +97,8 @@ def main(kept_in: str | None = None) -> None:
     """With a folder, the outlines and all the results are kept there."""
     with tempfile.TemporaryDirectory() as scratch:
         manifest = write_simulated_study(kept_in or scratch)
-        print(beside_published(study(manifest, border="open", out=kept_in and Path(kept_in) / "results")))
+        out = kept_in and Path(kept_in) / "results"
+        print(beside_published(study(manifest, border="open", out=out, title=_TITLE)))
 
 
 if __name__ == "__main__":

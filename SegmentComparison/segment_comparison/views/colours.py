@@ -42,6 +42,9 @@ REFERENCE, TEST = _rgb(0x00A087), _rgb(0xF0A500)
 SIDE_COLOURS = {"reference": REFERENCE, "test": TEST}
 AGREED, MISSED, EXTRA = _rgb(0xBFBFBA), DIVERGING.stops[1], DIVERGING.stops[-2]
 
+CATEGORIES = tuple(map(_rgb, (0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0x56B4E9, 0xD55E00, 0x6B6B6B)))
+"""For methods, raters and other groups."""
+
 OVER, UNDER = "over-segmentation", "under-segmentation"
 SIGN_LEGEND = f"- {UNDER}, + {OVER}"
 

@@ -7,20 +7,13 @@ import pytest
 from PIL import Image
 
 from segment_comparison import compare
-from support.browser import evaluate
+from support.browser import evaluate, readable_text
 from support.view_cases import ball, box, bump_and_notch, octahedron, segmentation
 
 pytest.importorskip("jinja2")
 pytest.importorskip("matplotlib")
 
 MARKUP = "<i>left</i> & $x$"
-
-
-def readable_text(path):
-    """The page's words and those of its figures."""
-    page = path.read_text("utf-8")
-    figures = [base64.b64decode(data).decode() for data in re.findall(r'svg\+xml;base64,([^"]+)', page)]
-    return re.sub(r"(?s)<style.*?</style>|<script.*?</script>|<[^>]*>", " ", " ".join([page, *figures]))
 
 
 @pytest.fixture(scope="module")

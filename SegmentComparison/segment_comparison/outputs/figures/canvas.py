@@ -1,21 +1,23 @@
 """The look that all figures share, and their files."""
 
 import io
+import itertools
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from segment_comparison.errors import InputError
 from segment_comparison.outputs.files import replacing
 from segment_comparison.outputs.text import readable
+from segment_comparison.views.colours import CATEGORIES, Colour
 
 INK, MUTED, RULE = "#1f2933", "#616e7c", "#dde2e7"
-CATEGORY_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#6b6b6b")
-"""For methods, raters and other groups; distinct with colour blindness."""
 LABEL_POINTS, SMALL_POINTS = 9, 8
 
 _PNG_DPI = 200
@@ -36,6 +38,23 @@ def style(axes: Axes, x_title: str = "", y_title: str = "") -> None:
     axes.set_axisbelow(True)
     axes.set_xlabel(x_title, color=INK, size=LABEL_POINTS)
     axes.set_ylabel(y_title, color=INK, size=LABEL_POINTS)
+
+
+def add_title(figure: Figure, title: str) -> None:
+    figure.suptitle(title, x=0.01, ha="left", color=INK, size=LABEL_POINTS + 1, weight="bold")
+
+
+def category_colours(names: Iterable[str]) -> dict[str, Colour]:
+    """In the order in which the names first occur."""
+    return dict(zip(dict.fromkeys(names), itertools.cycle(CATEGORIES)))
+
+
+def add_legend(figure: Figure, colours: Mapping[str, Colour], place: Any = "outside lower center") -> None:
+    """Nothing for a single group."""
+    if len(colours) > 1:
+        dots = [Line2D([], [], color=colour, marker="o", markersize=5, linestyle="") for colour in colours.values()]
+        labels, columns = list(map(short_name, colours)), min(len(dots), 4) if "center" in place else 1
+        figure.legend(dots, labels, loc=place, ncols=columns, frameon=False, fontsize=SMALL_POINTS)
 
 
 def spoken_name(name: str) -> str:

@@ -12,17 +12,20 @@ from matplotlib.ticker import MaxNLocator
 from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.catalogue import Column
 from segment_comparison.outputs.figures.canvas import (
-    CATEGORY_COLOURS,
     INK,
     MUTED,
     SMALL_POINTS,
+    add_legend,
+    category_colours,
     new_figure,
     short_name,
     style,
 )
+from segment_comparison.outputs.headings import heading
+from segment_comparison.views.colours import Colour
 
 _FEW_POINTS = 100
-_MOST_VECTOR_POINTS = 1000
+_MOST_VECTOR_POINTS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Points:
     """One column per measure."""
     names: list[str]
     groups: list[str]
+    colours: Mapping[str, Colour]
     left_out: int
     """How many rows have an infinite or undefined value."""
 
@@ -45,16 +49,15 @@ class Points:
         values = np.array([[row[column.name] for column in columns] for row in rows], float).reshape(-1, len(columns))
         finite = np.isfinite(values).all(axis=1)
         kept = list(itertools.compress(rows, finite))
-        groups = [str(row[group]) if group else "" for row in kept]
-        return Points(columns, values[finite], [str(row[name]) for row in kept], groups, len(rows) - len(kept))
+        groups = [str(row[group]) if group else "" for row in rows]
+        names, kept_groups = [str(row[name]) for row in kept], list(itertools.compress(groups, finite))
+        return Points(columns, values[finite], names, kept_groups, category_colours(groups), len(rows) - len(kept))
 
     def series(self) -> Iterator[tuple[Floats, dict[str, Any]]]:
         """Each group's values, and how to draw them."""
         count, groups = len(self.values), np.array(self.groups)
-        look = {"s": 22 if count <= _FEW_POINTS else 6, "alpha": 0.75, "linewidths": 0}
-        for group, colour in zip(dict.fromkeys(self.groups), itertools.cycle(CATEGORY_COLOURS)):
-            own = {"color": colour, "label": short_name(group), "rasterized": count > _MOST_VECTOR_POINTS}
-            yield self.values[groups == group], look | own
+        for group, colour in self.colours.items():
+            yield self.values[groups == group], dots(count, colour)
 
     def worst(self, *measures: int) -> set[int]:
         """The worst point by each of these measures."""
@@ -62,8 +65,11 @@ class Points:
         return set((self.values[:, measures] * signs).argmax(axis=0).tolist())
 
 
-def axis_title(column: Column) -> str:
-    return f"{column.title} ({column.unit})" if column.unit else column.title
+def dots(count: int, colour: Colour) -> dict[str, Any]:
+    """How `plot` draws some of a figure's `count` points. It is far quicker than `scatter`."""
+    size, alpha = (4.7, 0.75) if count <= _FEW_POINTS else (2.5, 0.75) if count <= _MOST_VECTOR_POINTS else (2, 0.4)
+    look = {"linestyle": "", "marker": "o", "markersize": size, "markeredgewidth": 0}
+    return look | {"color": colour, "alpha": alpha, "rasterized": count > _MOST_VECTOR_POINTS}
 
 
 def three_axis_figure(points: Points) -> Figure:
@@ -71,21 +77,22 @@ def three_axis_figure(points: Points) -> Figure:
     figure = new_figure(5.2, 4.8)
     axes: Any = figure.add_subplot(projection="3d", computed_zorder=False)
     for values, look in points.series():
-        axes.scatter(*values.T, depthshade=False, zorder=3, **look)
+        axes.plot(*values.T, zorder=3, **look)
     axes.set_zlim(bottom=0)
     if len(points.values) <= _FEW_POINTS:
         for x, y, z in points.values:
             axes.plot([x, x], [y, y], [0, z], color=MUTED, linewidth=0.5, alpha=0.6)
     for worst in sorted(points.worst(0, 1, 2)):
-        axes.text(*points.values[worst], f"  {short_name(points.names[worst])}", size=SMALL_POINTS, color=INK)
+        name = f"  {short_name(points.names[worst])}"
+        axes.text(*points.values[worst], name, size=SMALL_POINTS, color=INK, zorder=4, va="bottom")
     for axis, column in zip((axes.xaxis, axes.yaxis, axes.zaxis), points.columns, strict=True):
-        axis.set_label_text(axis_title(column), color=INK, size=SMALL_POINTS)
+        axis.set_label_text(heading(column), color=INK, size=SMALL_POINTS)
         axis.set_major_locator(MaxNLocator(4))
         axis.set_pane_color("#f7f8fa")
     axes.tick_params(labelcolor=INK, labelsize=SMALL_POINTS, pad=1)
     axes.view_init(elev=20, azim=-55)
     axes.set_box_aspect(None, zoom=0.86)
-    _legend(figure, axes.collections)
+    add_legend(figure, points.colours, "upper right")
     return figure
 
 
@@ -96,7 +103,7 @@ def scatter_matrix_figure(points: Points) -> Figure:
     grid = figure.subplots(count, count, sharex="col", squeeze=False)
     for row, column in itertools.product(range(count), repeat=2):
         axes = grid[row, column]
-        titles = [axis_title(points.columns[each]).replace(" distance", "\ndistance") for each in (column, row)]
+        titles = [heading(points.columns[each]).replace(" distance", "\ndistance") for each in (column, row)]
         style(axes, titles[0] if row == count - 1 else "", titles[1] if column == 0 < row else "")
         axes.locator_params(nbins=4)
         if column > row:
@@ -107,12 +114,6 @@ def scatter_matrix_figure(points: Points) -> Figure:
             axes.spines["left"].set_visible(False)
         else:
             for values, look in points.series():
-                axes.scatter(values[:, column], values[:, row], **look)
-    _legend(figure, grid[-1, 0].collections)
+                axes.plot(values[:, column], values[:, row], **look)
+    add_legend(figure, points.colours, "upper right")
     return figure
-
-
-def _legend(figure: Figure, series: Sequence[Any]) -> None:
-    if len(series) > 1:
-        labels = [each.get_label() for each in series]
-        figure.legend(list(series), labels, loc="upper right", frameon=False, fontsize=SMALL_POINTS)

@@ -17,6 +17,7 @@ from segment_comparison.outputs.figures.canvas import (
     LABEL_POINTS,
     MUTED,
     SMALL_POINTS,
+    add_title,
     new_figure,
     save_figure,
     short_name,
@@ -101,8 +102,7 @@ def slice_figure(view: WorstSlice) -> Figure:
 
 
 def _title(figure: Figure, name: str, subject: str) -> None:
-    title = f"{short_name(spoken_name(name))}: {subject}"
-    figure.suptitle(title, x=0.01, ha="left", color=INK, size=LABEL_POINTS + 1, weight="bold")
+    add_title(figure, f"{short_name(spoken_name(name))}: {subject}")
 
 
 def _draw_globe(axes: Axes, view: DistanceMap) -> None:

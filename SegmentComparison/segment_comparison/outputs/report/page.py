@@ -3,6 +3,7 @@
 import base64
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,23 +15,33 @@ from segment_comparison.outputs.files import replacing
 from segment_comparison.outputs.text import readable
 from segment_comparison.version import __version__
 
+_LONGEST_FILE_STEM = 60
+
 
 @dataclass(frozen=True)
 class Picture:
     """A figure inside the page."""
 
-    source: str
-    file_stem: str
-    """The name under which the reader saves it."""
+    draw: Callable[[], Figure]
+    """Called only when the figure is needed, so that no more than one is in memory."""
+    name: str
     caption: str
 
-    @staticmethod
-    def of(figure: Figure, name: str, caption: str) -> "Picture":
-        source = f"data:image/svg+xml;base64,{base64.b64encode(rendered(figure, 'svg')).decode()}"
-        return Picture(source, re.sub(r"\W+", "-", name).strip("-"), caption)
+    @property
+    def file_stem(self) -> str:
+        """The name under which the reader saves it."""
+        return re.sub(r"\W+", "-", self.name)[:_LONGEST_FILE_STEM].strip("-")
 
 
-def write_page(path: str | Path, template: str, **context: object) -> None:
+def write_page(
+    path: str | Path, template: str, checkpoint: Callable[[], None] = lambda: None, **context: object
+) -> None:
+    """`checkpoint` is called before each figure is drawn, and may cancel by raising."""
+
+    def source(picture: Picture) -> str:
+        checkpoint()
+        return f"data:image/svg+xml;base64,{base64.b64encode(rendered(picture.draw(), 'svg')).decode()}"
+
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -38,16 +49,18 @@ def write_page(path: str | Path, template: str, **context: object) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=_shown, sort_key=_sort_key)
+    environment.filters.update(shown=shown, sort_key=_sort_key, source=source)
     page = environment.get_template(template).render(version=__version__, **context)
     with replacing(path) as temporary:
         temporary.write_text(page, "utf-8", errors="replace")
 
 
-def _shown(value: object, unit: str = "") -> str:
+def shown(value: object, unit: str = "") -> str:
     """Rounded so that the decimal points of a column line up, unless that would hide a small value."""
     if isinstance(value, float) and not math.isfinite(value):
         return {"inf": "∞", "-inf": "−∞", "nan": "–"}[str(value)]
+    if isinstance(value, float) and 0 < abs(value) < 0.0001:
+        return f"{value:.1e}"
     if not isinstance(value, float) or not unit:
         return readable(value)
     if unit.endswith(("²", "³")) and (abs(value) >= 10 or value == 0):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -33,17 +34,21 @@ def leading_columns(columns: Sequence[Column]) -> list[Column]:
     return [column for column in columns if column.name.replace("_px", "_mm") in LEADING]
 
 
-def overview(columns: Sequence[Column], rows: Rows, name: str, group: str | None = None) -> list[Picture]:
+def overview(
+    columns: Sequence[Column], rows: Rows, name: str, group: str | None = None, counted: str = ""
+) -> list[Picture]:
     """The leading measures as a three-axis view and a scatter matrix, or nothing for fewer than two points."""
     points = Points.of(leading_columns(columns), rows, name, group)
     if len(points.values) < 2:
         return []
-    counted = f"{len(points.values):,} rows"
+    counted = counted or f"{len(points.values):,} rows"
     if points.left_out:
         counted += f"; {points.left_out:,} without finite values cannot be drawn"
     return [
-        Picture.of(three_axis_figure(points), "three axes", f"The worst by each measure is named ({counted})."),
-        Picture.of(scatter_matrix_figure(points), "scatter matrix", f"Each measure against the others ({counted})."),
+        Picture(partial(three_axis_figure, points), "three axes", f"The worst by each measure is named. {counted}."),
+        Picture(
+            partial(scatter_matrix_figure, points), "scatter matrix", f"Each measure against the others. {counted}."
+        ),
     ]
 
 
@@ -57,9 +62,9 @@ def where(title: str, views: PairViews) -> Where:
     slice_caption = "The circle marks the point with the Hausdorff distance."
     return Where(
         title,
-        Picture.of(map_figure(views.map), f"{title} map", map_caption),
-        Picture.of(histogram_figure(views.histogram), f"{title} histogram", curve_caption),
-        Picture.of(slice_figure(views.slice), f"{title} worst slice", slice_caption),
+        Picture(partial(map_figure, views.map), f"{title} map", map_caption),
+        Picture(partial(histogram_figure, views.histogram), f"{title} histogram", curve_caption),
+        Picture(partial(slice_figure, views.slice), f"{title} worst slice", slice_caption),
         *_hot_spot_table(views.hot_spots, views.map.unit, is_2d),
     )
 

@@ -1,0 +1,1 @@
+"""Batches and observer studies in a scene."""

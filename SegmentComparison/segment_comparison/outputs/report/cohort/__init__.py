@@ -1,0 +1,1 @@
+"""The reports of a batch and of an observer study."""

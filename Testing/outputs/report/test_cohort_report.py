@@ -1,0 +1,165 @@
+import html
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from segment_comparison import Cancelled, batch, study
+from segment_comparison.geometry.segmentation import Segmentation
+from support.browser import evaluate, readable_text
+from support.cohorts import boxes, read_rows, save_batch, source
+
+MARKUP = "<i>net</i> & $x$"
+NAMES = ["Liver", "<b>Spleen</b>"]
+
+
+@pytest.fixture
+def drawing():
+    pytest.importorskip("jinja2")
+    pytest.importorskip("matplotlib")
+
+
+def sections_of(result, most_figures=None):
+    """Figures are drawn only when asked for."""
+    from segment_comparison.outputs.report.cohort.raters import measures_section, raters_section
+    from segment_comparison.outputs.report.cohort.summaries import box_section
+    from segment_comparison.outputs.report.cohort.volumes import volume_section
+
+    makers = [box_section, volume_section, *[raters_section, measures_section] * result.design.is_study]
+    return {each.title: each.parts for each in (make(result._content(), most_figures) for make in makers)}
+
+
+def run_two_methods(folder):
+    return batch(folder / "manual", {MARKUP: folder / "net", "atlas": folder / "atlas"}, out=folder / "out")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The net's liver is moved by 1, 2, 3 and 4 mm. It misses one spleen, and one of the atlas's files is damaged."""
+    pytest.importorskip("jinja2")
+    pytest.importorskip("matplotlib")
+    folder = tmp_path_factory.mktemp("Smith")
+    for n in range(1, 5):
+        for side, shifts in (("manual", (0, 0)), ("net", (n, None if n == 2 else 0)), ("atlas", (1, 1))):
+            boxes(*shifts, names=NAMES).save(folder / side / f"p{n}.seg.nrrd")
+    (folder / "atlas" / "p3.seg.nrrd").write_text("damaged")
+    run_two_methods(folder)
+    return folder
+
+
+def test_the_page_is_self_contained_names_no_folder_and_counts_misses_and_failures(folder):
+    page, text = (folder / "out/report.html").read_text("utf-8"), readable_text(folder / "out/report.html")
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    assert not re.search(r"https?:|url\(|@import", page)
+    assert folder.name not in page + text
+    assert "n = 14 (1 missed), 1 failed" in text
+    # Beside the box plots, and above the Bland-Altman plots.
+    assert (text.count("n = 4 (1 missed)"), text.count("n = 3, 1 failed")) == (2, 4)
+    assert html.escape(MARKUP) in text
+
+
+def test_in_a_browser_the_numbers_are_right_tables_sort_and_names_stay_text(folder, tmp_path):
+    script = """
+        const table = document.querySelector("table"), headings = [...table.tHead.rows[0].cells];
+        const cells = (index) => [...table.tBodies[0].rows].map((row) => row.cells[index].innerText);
+        const hausdorff = headings.findIndex((heading) => heading.textContent.startsWith("Hausdorff"));
+        headings[hausdorff].click();
+        return {
+            methods: cells(1), hausdorff: cells(hausdorff), problems,
+            worst: document.querySelector(".where h3").textContent,
+            drawn: [...document.images].map((image) => image.naturalWidth > 0),
+            markup: document.querySelectorAll("i, b").length,
+            requests: performance.getEntriesByType("resource").length,
+            lost: [...document.querySelectorAll("nav a")].filter((a) => !document.querySelector(a.hash)).length,
+        };
+    """
+    seen = evaluate(folder / "out/report.html", script, tmp_path)
+    assert seen["methods"] == [MARKUP, "atlas", "atlas", MARKUP]
+    assert seen["hausdorff"] == ["0.00\n0.00 to ∞", "1.00\n1.00 to 1.00", "1.00\n1.00 to 1.00", "2.50\n1.75 to 3.25"]
+    assert (seen["worst"], seen["drawn"]) == (f"p4, Liver, {MARKUP}", [True] * (1 + 2 + 1 + 3 * 3))
+    assert (seen["problems"], seen["markup"], seen["requests"], seen["lost"]) == ([], 0, 0, 0)
+
+
+def test_a_resumed_run_gives_the_same_bytes_and_a_cancelled_one_leaves_no_old_report(folder):
+    before = {path.name: path.read_bytes() for path in (folder / "out").iterdir()}
+
+    def cancel():
+        raise Cancelled
+
+    result = run_two_methods(folder)
+    assert result.resumed_cases == 3
+    assert {path.name: path.read_bytes() for path in (folder / "out").iterdir()} == before
+    (folder / "copy").mkdir()
+    (folder / "copy/report.html").write_text("from an earlier run")
+    with pytest.raises(Cancelled):
+        result.save(folder / "copy", checkpoint=cancel)
+    assert not list((folder / "copy").iterdir())
+
+
+def test_boxes_and_limits_of_agreement_are_drawn_where_they_belong(drawing):
+    shifts = {"a": 1, "b": 2, "c": 3, "d": None}
+    result = batch(dict.fromkeys(shifts, source(0, 0)), {case: source(n, 0) for case, n in shifts.items()})
+    sections = sections_of(result)
+    hausdorff = sections["Box plots"][0].draw().axes[2]
+    _, box, medians = hausdorff.collections
+    assert medians.get_segments()[0][0, 0] == 2.5
+    left, right = box.get_paths()[0].get_extents().intervalx
+    assert left == 1.75 and right > hausdorff.get_xlim()[1]
+    # The volumes differ by 0, 0, 0 and −160 mm³: mean −40, SD 80.
+    _, points, *limits = sections["Volumes"][0].draw().axes[0].lines
+    assert points.get_xydata().tolist() == [[160, 0]] * 3 + [[80, -160]]
+    assert [line.get_ydata()[0] for line in limits] == pytest.approx([-40, -40 - 1.96 * 80, -40 + 1.96 * 80])
+
+
+def test_a_rater_heat_map_holds_each_pair_under_its_names(drawing):
+    result = study({rater: {"p1": source(shift)} for rater, shift in (("Zoe", 0), ("Ann", 1), ("Max", 4))})
+    panels = [axes for axes in sections_of(result)["Raters"][0].draw().axes if axes.get_title()]
+    assert [label.get_text() for label in panels[0].get_yticklabels()] == ["Ann", "Max"]
+    assert [label.get_text() for label in panels[2].get_xticklabels()] == ["Zoe", "Ann"]
+    assert panels[2].collections[0].get_array().tolist() == [[1, None], [4, 3]]
+
+
+def test_figures_beyond_the_reports_room_are_announced(drawing):
+    segments = source(0).segments * 13
+    many = Segmentation("many", tuple(replace(each, name=f"rib {n}") for n, each in enumerate(segments)))
+    result = batch({"a": many, "b": many}, {"a": many, "b": many})
+    assert "These are 1 of 2 figures" in sections_of(result, 1)["Volumes"][1]
+    assert [part.name for part in sections_of(result)["Volumes"][:2]] == ["Bland-Altman 1", "Bland-Altman 2"]
+
+
+def test_a_study_of_pictures_with_runs_and_an_algorithm_is_never_in_millimetres(drawing, tmp_path):
+    from PIL import Image
+
+    rows = []
+    for size, (rater, run) in enumerate([("Ann", 1), ("Ann", 2), ("Bob", 1), ("Cy", 1), ("net", 1)], 5):
+        rows.append({"case": "p1", "rater": rater, "run": run, "path": tmp_path / f"{size}.png"})
+        Image.fromarray(np.pad(np.ones((size, 6), bool), ((2, 12 - size), (2, 2)))).save(rows[-1]["path"])
+    rows[-1]["role"] = "algorithm"
+    study(rows, out=tmp_path / "out", title="Simulated <study>")
+    text = readable_text(tmp_path / "out/report.html")
+    for words in ("Simulated &lt;study&gt;", "within a rater", "net and humans", "Ann run 1", "Pearson’s r", "px²"):
+        assert words in text
+    assert not re.search(r"\bmm\b|in millimet", text)
+
+
+def test_figures_are_saved_as_files_and_changed_inputs_are_not_drawn(drawing, tmp_path):
+    manual, auto = save_batch(tmp_path, 1)
+    result = batch(manual, auto)
+    boxes(3).save(auto / "p0.nii.gz")
+    svg, png = result.save_figures(tmp_path / "figures")
+    assert b"Hausdorff distance (mm)" in svg.read_bytes() and png.read_bytes().startswith(b"\x89PNG")
+    result.save_report(tmp_path / "report.html")
+    assert "is not drawn, because its inputs have changed" in readable_text(tmp_path / "report.html")
+
+
+def test_without_matplotlib_a_batch_succeeds_and_says_that_the_report_was_skipped(tmp_path):
+    script = (
+        "import sys; sys.modules['matplotlib'] = None; from segment_comparison.cli.main import main; sys.exit(main())"
+    )
+    command = [sys.executable, "-c", script, "batch", *save_batch(tmp_path, 2), "--out", tmp_path / "out"]
+    printed = subprocess.run(command, capture_output=True, check=True).stdout
+    assert re.search(rb"report.html was skipped.*pip install.*matplotlib", printed)
+    assert len(read_rows(tmp_path / "out/results.csv")) == 2
