@@ -13,10 +13,10 @@ import SimpleITK as sitk
 from benchmarks import peers
 from benchmarks.timing import print_head, print_row, ratio, timed
 from segment_comparison import batch, study
+from segment_comparison.cores import core_count
 from segment_comparison.inputs.sources import ReadOptions, read_segmentation
 from segment_comparison.samples import phantom
 from segment_comparison.samples.observers import write_simulated_study
-from segment_comparison.threads import core_count
 
 SCRATCH = Path(peers.SCRATCH.name)
 
@@ -31,13 +31,20 @@ def run_batch():
 
 
 def run_study():
-    manifest = write_simulated_study(SCRATCH / "study")
+    for pixels in (512, 256):
+        _run_study(pixels)
+
+
+def _run_study(pixels):
+    manifest = write_simulated_study(SCRATCH / "study", pixels=pixels)
     with manifest.open() as file:
         rows = list(csv.DictReader(file))
     cases = [list(group) for _, group in itertools.groupby(rows, lambda row: row["case"])]
     # Each case is split, so that the loop also keeps every core busy to the end.
     parts = [(case, part) for case in cases for part in range(core_count())]
-    print_head("Study of 5,280 comparisons, 256×256×5, files to CSV", "Job", "s", "MB in the caller", "Loop / this")
+    print_head(
+        f"Study of 5,280 comparisons, {pixels}×{pixels}×5, files to CSV", "Job", "s", "MB in the caller", "Loop / this"
+    )
     theirs = _fastest_loop(_raters_by_peer, parts)
     _print_ours(theirs, lambda **options: study(manifest, border="open", **options))
 

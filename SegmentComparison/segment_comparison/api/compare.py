@@ -1,5 +1,6 @@
 """Compare two segmentations."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Unpack
 
 from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
@@ -9,7 +10,8 @@ from segment_comparison.inputs.pairing import pair_chosen, pair_segments
 from segment_comparison.inputs.sources import Source, read_segmentation
 from segment_comparison.measures.case import Case
 from segment_comparison.progress import Progress, no_progress
-from segment_comparison.threads import mapped, using_cores
+
+_BYTES_FOR_A_THREAD = 10_000_000
 
 
 def compare(
@@ -27,18 +29,22 @@ def compare(
     Bad input raises `InputError`.
     """
     settings = settings_from(options)
-    reading, labels = read_options(options), options.get("labels")
-    with using_cores(options.get("workers")):
-        sides = (reference, "The reference"), (test, "The test")
-        is_heavy = not any(
-            isinstance(source, Segmentation) or getattr(source, "size", 2**20) < 2**20 for source, _ in sides
-        )
-        first, second = mapped(lambda side: read_segmentation(side[0], reading, side[1]), sides, is_heavy=is_heavy)
-        case = Case([first, second], settings)
-        if reference_segment is None and test_segment is None:
-            pairs = pair_segments(first, second, labels, selected_segments(options))
-        else:
-            pairs = pair_chosen(first, second, reference_segment, test_segment, labels)
-        comparisons = case.compare(first, second, pairs, progress)
+    first, second = _read_both(reference, test, options)
+    case, labels = Case([first, second], settings), options.get("labels")
+    if reference_segment is None and test_segment is None:
+        pairs = pair_segments(first, second, labels, selected_segments(options))
+    else:
+        pairs = pair_chosen(first, second, reference_segment, test_segment, labels)
     further_inputs = [options.get(name) for name in ("labels", "region", "within", "image")]
-    return Result(first, second, settings, comparisons, further_inputs)
+    return Result(first, second, settings, case.compare(first, second, pairs, progress), further_inputs)
+
+
+def _read_both(reference: Source, test: Source, options: Options) -> tuple[Segmentation, Segmentation]:
+    """On two threads, since inflating and scanning release the interpreter. The distance search gains nothing so."""
+    reading = read_options(options)
+    is_light = isinstance(test, Segmentation) or getattr(test, "nbytes", _BYTES_FOR_A_THREAD) < _BYTES_FOR_A_THREAD
+    if is_light or options.get("workers") == 1:
+        return read_segmentation(reference, reading, "The reference"), read_segmentation(test, reading, "The test")
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(read_segmentation, test, reading, "The test")
+        return read_segmentation(reference, reading, "The reference"), second.result()

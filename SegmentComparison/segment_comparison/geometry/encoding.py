@@ -71,8 +71,11 @@ def _occupied_strips(block: NDArray[Any], strip_length: int) -> tuple[Ints, NDAr
     strips = occupied.nonzero()[0]
     if 2 * len(strips) > len(occupied):
         return np.arange(len(occupied)), block
-    last = (len(occupied) - 1) * strip_length
-    return strips, np.concatenate([block[:last].reshape(-1, strip_length)[strips[:-1]].ravel(), block[last:]])
+    last, kept = (len(occupied) - 1) * strip_length, (len(strips) - 1) * strip_length
+    voxels = np.empty(kept + len(block) - last, block.dtype)
+    block[:last].reshape(-1, strip_length).take(strips[:-1], 0, voxels[:kept].reshape(-1, strip_length), "clip")
+    voxels[kept:] = block[last:]
+    return strips, voxels
 
 
 def _block_runs(block: NDArray[Any], row_length: int, to_labels: ToLabels) -> tuple[Ints, Ints, Ints]:

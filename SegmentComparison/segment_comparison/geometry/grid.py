@@ -74,7 +74,8 @@ def spacing_mm(affine: Floats) -> Floats:
 
 def voxel_volume_mm3(affine: Floats, flat_axis: int | None = None) -> float:
     """The volume of one voxel, or the area of one pixel if `flat_axis` is given."""
-    (a, b, c), (d, e, f), (g, h, i) = np.roll(affine[:3, :3].T, -(flat_axis or 0), axis=0).tolist()
+    axes, first = affine[:3, :3].T.tolist(), flat_axis or 0
+    (a, b, c), (d, e, f), (g, h, i) = axes[first:] + axes[:first]
     normal = (e * i - f * h, f * g - d * i, d * h - e * g)
     return float(abs(a * normal[0] + b * normal[1] + c * normal[2]) if flat_axis is None else math.hypot(*normal))
 

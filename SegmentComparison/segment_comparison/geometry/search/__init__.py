@@ -13,12 +13,10 @@ from segment_comparison.geometry.runs import Runs, to_indices
 from segment_comparison.geometry.search import planes, pruned, rings
 from segment_comparison.geometry.search.sweep import MAX_MAP_VOXELS
 from segment_comparison.geometry.types import Floats, Ints
-from segment_comparison.threads import mapped
 
 # Axes this near to right angles differ from them only by the rounding of a header's direction cosines.
 _RIGHT_ANGLE_COSINE = 2e-6
 _MANY_QUERIES = 2000
-_FAR_QUERIES_FOR_THREADS = 10_000
 
 
 def nearest_mm(searches: Sequence[tuple[Runs, Runs]], affine: Floats) -> list[Floats]:
@@ -27,17 +25,13 @@ def nearest_mm(searches: Sequence[tuple[Runs, Runs]], affine: Floats) -> list[Fl
     asked = [search for search in searches if search[0]]
     is_sheared = np.abs(axes.T @ axes / np.outer(spacing, spacing) - np.eye(3)).max() > _RIGHT_ANGLE_COSINE
     if is_sheared or not asked:
-        squares = mapped(lambda each: pruned.squared_distances_mm2(_indices(each[0]), _indices(each[1]), axes), asked)
+        squares = [pruned.squared_distances_mm2(_indices(each[0]), _indices(each[1]), axes) for each in asked]
     else:
         squares = rings.squared_distances_mm2(asked, spacing)
-        left = [(search, found, np.isinf(found).nonzero()[0]) for search, found in zip(asked, squares, strict=True)]
-
-        def settle(unsettled: tuple[tuple[Runs, Runs], Floats, Ints]) -> None:
-            (queries, targets), found, far = unsettled
-            found[far] = _far_mm2(to_indices(queries.keys().take(far)), _indices(targets), spacing)
-
-        left = [each for each in left if len(each[2])]
-        mapped(settle, left, is_heavy=sum(len(far) > _FAR_QUERIES_FOR_THREADS for _, _, far in left) > 1)
+        for (queries, targets), found in zip(asked, squares, strict=True):
+            far = np.isinf(found).nonzero()[0]
+            if len(far):
+                found[far] = _far_mm2(to_indices(queries.keys().take(far)), _indices(targets), spacing)
     answers = iter(squares)
     return [np.sqrt(next(answers)) if queries else np.empty(0) for queries, _ in searches]
 

@@ -14,11 +14,9 @@ from segment_comparison.geometry.runs import Runs, RunTable, ranges
 from segment_comparison.geometry.search import pruned
 from segment_comparison.geometry.search.sweep import MAX_MAP_VOXELS, squares_mm2, swept
 from segment_comparison.geometry.types import Floats, Ints
-from segment_comparison.threads import mapped
 
 _NANOSECONDS_PER_MAP_VOXEL = 0.6
 _PROBES_AT_ONCE = 6000
-_QUERIES_FOR_THREADS = 20_000
 _SHARED_MAP_WASTE_VOXELS = 400_000
 _SIGNS = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
 
@@ -46,11 +44,9 @@ def squared_distances_mm2(searches: Sequence[tuple[Runs, Runs]], spacing_mm: Flo
         return _probe(steps, _addresses(queries, group, origins, strides), rings, row_length, float(spacing[0]))
 
     alternative_ns = queries.counts * pruned.NANOSECONDS_PER_QUERY + targets.counts * pruned.NANOSECONDS_PER_TARGET
-    groups = list(_groups(sizes, alternative_ns))[::-1]
     found: dict[int, Floats] = {}
-    for group, squares in zip(
-        groups, mapped(search, groups, is_heavy=queries.counts.sum() > _QUERIES_FOR_THREADS), strict=True
-    ):
+    for group in _groups(sizes, alternative_ns):
+        squares = search(group)
         edges = [0, *queries.counts[group].cumsum().tolist()]
         found |= {
             number: squares[start:end] for number, (start, end) in zip(group.tolist(), pairwise(edges), strict=True)
@@ -125,14 +121,19 @@ def _probe(
     squares = squares_mm2(swept_mm)
     found = best = squares.take(steps.take(addresses))
     numbers = np.arange(len(addresses))
-    # Past about this many probes, the other searches are quicker.
-    done, budget = 1, len(steps) * 0.05 + 40_000
+    done, budget = 1, len(steps) * 0.04 + 40_000
     while True:
-        unsettled = (best > ring_squares[done]).nonzero()[0]
-        numbers, addresses, best = numbers.take(unsettled), addresses.take(unsettled), best.take(unsettled)
-        if not len(best) or done == offsets.shape[1] or len(best) * done > budget:
-            found[numbers] = np.inf
+        goes_on = best > ring_squares[done]
+        is_last = done == offsets.shape[1]
+        if is_last or np.count_nonzero(goes_on) * done > budget:
+            # Past about this many probes the other searches are quicker, except for queries about to settle.
+            given_up = goes_on if is_last else best > ring_squares[min(2 * done, offsets.shape[1])]
+            found[numbers[given_up]] = np.inf
+            goes_on = goes_on & ~given_up
+        unsettled = goes_on.nonzero()[0]
+        if not len(unsettled):
             return found
+        numbers, addresses, best = numbers.take(unsettled), addresses.take(unsettled), best.take(unsettled)
         batch = slice(done, min(done + max(1, _PROBES_AT_ONCE // len(best), done // 4), offsets.shape[1]))
         candidates = squares.take(steps.take(jumps[:, batch] + addresses).min(axis=0))
         candidates += ring_squares[batch, None]
