@@ -63,11 +63,9 @@ def _outwardness(mesh: Mesh) -> Floats:
 
 def _patches(mesh: Mesh) -> Ints:
     """Numbers the groups of triangles that are wound alike: neighbours run along their shared edge in opposite ways."""
-    welded = np.unique(mesh.vertices_mm + 0.0, axis=0, return_inverse=True)[1].ravel()[mesh.triangles]
-    first, second = welded.ravel(), np.roll(welded, 1, axis=1).ravel()
-    edges = np.minimum(first, second) * len(mesh.vertices_mm) + np.maximum(first, second)
+    edges, first, _ = mesh.edges
     order = edges.argsort()
     _, starts, counts = np.unique(edges[order], return_index=True, return_counts=True)
     one, other = order[starts[counts == 2]], order[starts[counts == 2] + 1]
     agree = first[one] != first[other]
-    return connected(len(welded), one[agree] // 3, other[agree] // 3)
+    return connected(len(mesh.triangles), one[agree] // 3, other[agree] // 3)

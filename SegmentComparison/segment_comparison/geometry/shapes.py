@@ -50,12 +50,17 @@ class Mesh:
         return self.vertices_mm
 
     @cached_property
-    def is_closed(self) -> bool:
-        """Whether it has an inside: every edge borders an even number of triangles, once equal vertices are one."""
+    def edges(self) -> tuple[Ints, Ints, Ints]:
+        """For the three sides of each triangle: the edge's number, and its two ends once equal vertices are one."""
         welded = np.unique(self.vertices_mm + 0.0, axis=0, return_inverse=True)[1].ravel()[self.triangles]
         first, second = welded.ravel(), np.roll(welded, 1, axis=1).ravel()
-        edges = (np.minimum(first, second) * len(self.vertices_mm) + np.maximum(first, second))[first != second]
-        return not (np.unique(edges, return_counts=True)[1] % 2).any()
+        return np.minimum(first, second) * len(self.vertices_mm) + np.maximum(first, second), first, second
+
+    @cached_property
+    def is_closed(self) -> bool:
+        """Whether it has an inside: every edge borders an even number of triangles."""
+        edges, first, second = self.edges
+        return not (np.unique(edges[first != second], return_counts=True)[1] % 2).any()
 
 
 @dataclass(frozen=True, eq=False)

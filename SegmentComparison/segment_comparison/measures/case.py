@@ -49,6 +49,11 @@ class Case:
             progress(len(measured), len(pairs))
         return _explained(measured)
 
+    def prepare(self, segments: Iterable[tuple[Segment, Segmentation]]) -> None:
+        """Do once what the comparisons among these segments, all of one structure, would each do again."""
+        outlines = [self.outline(segment, owner) for segment, owner in segments if isinstance(segment.shape, Mask)]
+        self._distances.shared.add_structure(outlines)
+
     def outline(self, segment: Segment | None, owner: Segmentation, frame: Frame | None = None) -> Outline:
         frame = frame or self.frame
         key = segment, owner, frame

@@ -9,6 +9,7 @@ from segment_comparison.geometry.directed import Directed, between
 from segment_comparison.geometry.mesh_distance import MeshDirected
 from segment_comparison.geometry.mesh_surface import MeshSurface
 from segment_comparison.geometry.outline import Outline, trace
+from segment_comparison.geometry.shared_search import SharedSearch
 from segment_comparison.geometry.surface import LatticeSurface
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.measures.conventions import Surface
@@ -24,6 +25,7 @@ class Distances:
     """Keeps each outline's surfaces for as long as the outline lives."""
 
     def __init__(self) -> None:
+        self.shared = SharedSearch()
         self._corner_makers: WeakKeyDictionary[Frame, CornerSurfaces] = WeakKeyDictionary()
         self._corners: WeakKeyDictionary[Outline, LatticeSurface] = WeakKeyDictionary()
         self._meshes: WeakKeyDictionary[Outline, MeshSurface] = WeakKeyDictionary()
@@ -46,8 +48,9 @@ class Distances:
                 self._measure(group)
                 yield group
                 group, runs = [], 0
-        self._measure(group)
-        yield group
+        if group:
+            self._measure(group)
+            yield group
 
     def _measure(self, group: list[Sequence[Comparison]]) -> None:
         """Conventions that agree on the surfaces share the distances."""
@@ -56,8 +59,6 @@ class Distances:
             batch = batches.setdefault((comparison.convention.surface, comparison.frame), {})
             batch.setdefault((comparison.reference, comparison.test), []).append(comparison)
         for (kind, _), batch in batches.items():
-            if kind != "triangles":
-                trace(outline for pair in batch for outline in pair)
             found = self._between_meshes(batch) if kind == "triangles" else self._between_lattices(batch, kind)
             for outlines, directed in found:
                 for comparison in batch[outlines]:
@@ -66,12 +67,21 @@ class Distances:
     def _between_lattices(
         self, pairs: Iterable[Outlines], kind: Surface
     ) -> Iterable[tuple[Outlines, Sequence[Directed]]]:
-        surfaces = {}
+        unknown = []
         for pair in pairs:
+            if known := kind == "centres" and self.shared.between(*pair):
+                yield pair, known
+            else:
+                unknown.append(pair)
+        if not unknown:
+            return
+        trace(outline for pair in unknown for outline in pair)
+        surfaces = {}
+        for pair in unknown:
             first, second = (each.surface if kind == "centres" else self._corner_surface(each) for each in pair)
             if first.samples and second.samples:
                 surfaces[pair] = first, second
-        return zip(surfaces, between(list(surfaces.values())), strict=True)
+        yield from zip(surfaces, between(list(surfaces.values())), strict=True)
 
     def _between_meshes(self, pairs: Iterable[Outlines]) -> Iterable[tuple[Outlines, Sequence[Directed]]]:
         for pair in pairs:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
 from segment_comparison.api.runner.matching import Matcher
 from segment_comparison.cohort.design import CaseDesign, Design
-from segment_comparison.cohort.shared_search import SharedCase
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.inputs.cases import Item, located
@@ -76,7 +75,7 @@ class LoadedCase:
     listings: Mapping[int, Listing]
     run: Run
     matcher: Matcher
-    grids: list[SharedCase] = field(default_factory=list)
+    grids: list[Case] = field(default_factory=list)
     """One, unless some inputs cannot be aligned with others."""
     grid_of: dict[int, int] = field(default_factory=dict)
     _structures: dict[int, dict[str, Segment]] = field(default_factory=dict)
@@ -123,7 +122,8 @@ class LoadedCase:
             for number in (number for number, own in self.grid_of.items() if own == position):
                 for name, segment in self.structures(number).items():
                     segments.setdefault(name, []).append((segment, self.segmentation(number)))
-            grid.prepare(segments[name] for name in sorted(segments))
+            for name in sorted(segments):
+                grid.prepare(segments[name])
 
     def structures(self, number: int) -> dict[str, Segment]:
         """A rater's segments by the run's names. They travel with the case, so that a union is made only once."""
@@ -170,18 +170,18 @@ def load_case(
     return loaded
 
 
-def _aligned_groups(inputs: Mapping[int, Segmentation], settings: Settings) -> list[tuple[list[int], SharedCase]]:
+def _aligned_groups(inputs: Mapping[int, Segmentation], settings: Settings) -> list[tuple[list[int], Case]]:
     """All inputs together or, so that one lost header does not fail the others, those that fit together."""
 
-    def aligned(numbers: list[int]) -> tuple[list[int], SharedCase] | None:
+    def aligned(numbers: list[int]) -> tuple[list[int], Case] | None:
         try:
-            return numbers, SharedCase([inputs[number] for number in numbers], settings)
+            return numbers, Case([inputs[number] for number in numbers], settings)
         except InputError:
             return None
 
     if everything := inputs and aligned(list(inputs)):
         return [everything]
-    groups: list[tuple[list[int], SharedCase]] = []
+    groups: list[tuple[list[int], Case]] = []
     for number in inputs:
         for position, (members, _) in enumerate(groups):
             if grown := aligned([*members, number]):
