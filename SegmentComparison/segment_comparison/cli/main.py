@@ -1,6 +1,7 @@
 """Parses the command line, runs one command, and turns errors into an exit status."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # Starting NumPy's BLAS threads takes longer than the tiny matrices here can repay.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console may lack a letter of a segment's name
     parser = argparse.ArgumentParser(
         prog="segment-comparison",
         description="Compare medical segmentations.",

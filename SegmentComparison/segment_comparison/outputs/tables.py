@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TextIO
 
@@ -45,16 +46,17 @@ def write_json(path: str | Path, rows: Iterable[Mapping[str, object]], **further
 
 def _write_delimited(file: TextIO, names: Sequence[str], rows: Iterable[Mapping[str, object]], delimiter: str) -> None:
     writer = csv.writer(file, delimiter=delimiter)
-    writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row.get(name, "")) for name in names] for row in rows)
+    writer.writerow(map(_as_text, names))
+    blanks = [""] * len(names)
+    writer.writerows(
+        [_as_text(cell) if isinstance(cell, str) else cell for cell in map(row.get, names, blanks)] for row in rows
+    )
 
 
-def _cell(value: object) -> object:
+@lru_cache(maxsize=4096)
+def _as_text(cell: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a name such as =1+1."""
-    if isinstance(value, str):
-        is_formula = _READ_AS_FORMULA.match(value) and not re.fullmatch(r"-\d+", value)
-        return f"'{value}" if is_formula else value
-    return float(value) if isinstance(value, float) else value
+    return f"'{cell}" if _READ_AS_FORMULA.match(cell) and not re.fullmatch(r"-\d+", cell) else cell
 
 
 def _json_value(value: object) -> object:
