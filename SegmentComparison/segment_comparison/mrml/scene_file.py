@@ -34,7 +34,7 @@ def write_scene(result: Result, path: str | Path) -> None:
     own = OwnScene()
     for side, segmentation in (("reference", result.reference), ("test", result.test)):
         _add_input(own.scene, _as_compared(segmentation, result), side)
-    shown = steps.published(own.scene, steps.prepared(result, ModelStyle(), {}, {}), None, None)
+    shown = steps.published(own.scene, steps.prepared(result, ModelStyle()), None, None)
     layout.show_table(own.scene, shown.tableNode)
     if shown.modelNode is not None:
         _look_at(own.scene, shown.modelNode)

@@ -99,21 +99,24 @@ def computed(snapshot: Snapshot, style: ModelStyle, progress: Progress) -> Compu
         progress(done, steps)
 
     result = measured(snapshot, report)
+    outcome = prepared(result, style, recorded(snapshot, result))
+    progress(steps, steps)
+    return outcome
+
+
+def recorded(snapshot: Snapshot, result: Result) -> Record:
     inputs = {
         name: RecordedInput(copy.local.identity, copy.only, fingerprint_of(copy))
         for name, copy in snapshot.copies.items()
     }
     given = {**snapshot.arguments, "referenceSegment": snapshot.segments[0], "testSegment": snapshot.segments[1]}
     options = {name: plain(value) for name, value in given.items() if value is not None}
-    outcome = prepared(result, style, options, inputs)
-    progress(steps, steps)
-    return outcome
+    return Record(result.columns, result.rows(), options, inputs, result.methods_text())
 
 
-def prepared(
-    result: Result, style: ModelStyle, options: Mapping[str, Any], inputs: Mapping[str, RecordedInput]
-) -> Computed:
-    record = Record(result.columns, result.rows(), options, inputs, result.methods_text())
+def prepared(result: Result, style: ModelStyle, record: Record | None = None) -> Computed:
+    """Without a record, the table remembers no options and no input nodes."""
+    record = record or Record(result.columns, result.rows(), methods=result.methods_text())
     shown = next((comparison for comparison in result.comparisons if comparison.directed), None)
     return Computed(result, record, coloured_surface(shown, style))
 

@@ -8,7 +8,7 @@ import slicer
 from segment_comparison.geometry.types import Floats
 from segment_comparison.mrml.types import Node, Scene
 
-_CAMERA_DISTANCE_IN_DIAGONALS = 1.6
+_CAMERA_DISTANCE_IN_DIAGONALS = 1.9
 
 
 def show_table(scene: Scene, table: Node) -> None:

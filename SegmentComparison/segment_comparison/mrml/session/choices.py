@@ -1,0 +1,157 @@
+"""What the user has chosen in the panel, kept in a parameter node so that it is saved with the scene."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any
+
+import slicer
+
+from segment_comparison.cohort.consensus import METHODS
+from segment_comparison.errors import InputError
+from segment_comparison.measures.settings import BORDERS, DEFAULT_TOLERANCE_MM
+from segment_comparison.mrml.session.translation import _
+from segment_comparison.mrml.types import Node, Scene
+from segment_comparison.mrml.writing.outputs import modifying
+
+FORMAT_VERSION = 1
+MODULE_NAME = "SegmentCompare"
+PARAMETER = "Choices"
+NODE = "node"
+"""The value of `region` and `within` that stands for a node."""
+MARGIN = "margin"
+
+_NODE_CLASS = "vtkMRMLScriptedModuleNode"
+
+
+def _shapes_numbers(default: Any) -> Any:
+    """A choice that changes the result, unlike those that only change how it is shown."""
+    return field(default=default, metadata={"shapes_numbers": True})
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Text is kept as it was typed, and empty text leaves an option at its default."""
+
+    tab: str = "pair"
+    has_chosen_inputs: bool = False
+    reference_segment: str | int | None = _shapes_numbers(None)
+    test_segment: str | int | None = _shapes_numbers(None)
+    pairs: tuple[Any, ...] | None = _shapes_numbers(None)
+    """Made by hand, each a reference and a test segment."""
+    auto_update: bool = False
+    compared_with: str = ""
+    """The `signature` of the result."""
+    row: int = 0
+
+    convention: str = _shapes_numbers("")
+    tolerance: str = _shapes_numbers(f"{DEFAULT_TOLERANCE_MM:g}")
+    percentiles: str = _shapes_numbers("")
+    measures: tuple[str, ...] | None = _shapes_numbers(None)
+    border: str = _shapes_numbers(BORDERS[0])
+    region: str = _shapes_numbers("")
+    region_margin_mm: float = _shapes_numbers(10.0)
+    region_segment: str | int | None = _shapes_numbers(None)
+    within: str = _shapes_numbers("")
+    within_segment: str | int | None = _shapes_numbers(None)
+    align: str = _shapes_numbers("")
+    labels_path: str = _shapes_numbers("")
+    threshold: str = _shapes_numbers("")
+
+    show_surface: bool = True
+    show_outlines: bool = True
+    show_hot_spots: bool = True
+    show_line: bool = False
+    show_difference: bool = False
+    show_histogram: bool = False
+    hide_inputs: bool = True
+    side: str = ""
+    signed: bool = True
+    colour_limit_mm: float = 0.0
+    """0 ends the colours at the largest distance."""
+
+    batch_source: str = "folders"
+    batch_reference: str = ""
+    batch_folders: tuple[str, ...] | None = None
+    batch_manifest: str = ""
+    batch_out: str = ""
+    study_source: str = "folders"
+    study_folders: tuple[str, ...] | None = None
+    study_manifest: str = ""
+    study_out: str = ""
+    consensus: str = METHODS[0]
+    save_consensus: bool = False
+    pixel_size: str = ""
+
+    @property
+    def signature(self) -> str:
+        """Equal for choices that give the same numbers from the same nodes."""
+        return json.dumps([getattr(self, each.name) for each in fields(self) if each.metadata])
+
+
+class Store:
+    """Choices and nodes by role. The parameter node is made at the first change."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self._parsed: tuple[str, Choices, str] = ("", Choices(), "")
+
+    @property
+    def choices(self) -> Choices:
+        return self._read()[0]
+
+    @property
+    def problem(self) -> str:
+        """Why the scene's choices could not be used, until the user makes new ones."""
+        return self._read()[1]
+
+    def change(self, **changes: Any) -> None:
+        document = {"format_version": FORMAT_VERSION, **asdict(replace(self.choices, **changes))}
+        self._made().SetParameter(PARAMETER, json.dumps(document))
+
+    def node(self, role: str) -> Node | None:
+        parameters = self._found()
+        return None if parameters is None else parameters.GetNodeReference(role)
+
+    def set_nodes(self, **nodes: Node | None) -> None:
+        changed = {role: node for role, node in nodes.items() if node is not self.node(role)}
+        if changed:
+            with modifying(parameters := self._made()):
+                for role, node in changed.items():
+                    parameters.SetNodeReferenceID(role, None if node is None else node.GetID())
+
+    def _read(self) -> tuple[Choices, str]:
+        parameters = self._found()
+        text = "" if parameters is None else parameters.GetParameter(PARAMETER)
+        if text != self._parsed[0]:
+            try:
+                self._parsed = text, _parsed(text), ""
+            except InputError as error:
+                self._parsed = text, Choices(), str(error)
+        return self._parsed[1:]
+
+    def _found(self) -> Node | None:
+        return self.scene.GetSingletonNode(MODULE_NAME, _NODE_CLASS)
+
+    def _made(self) -> Node:
+        if self._found() is None:
+            node = getattr(slicer, _NODE_CLASS)()
+            node.SetSingletonTag(MODULE_NAME)
+            node.SetName(MODULE_NAME)
+            self.scene.AddNode(node)
+        return self._found()
+
+
+def _parsed(text: str) -> Choices:
+    if not text:
+        return Choices()
+    try:
+        document = json.loads(text)
+        if document.pop("format_version") <= FORMAT_VERSION:
+            return Choices(**{name: _frozen(value) for name, value in document.items()})
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(_("The choices saved with this scene are damaged: choose again.")) from error
+    raise InputError(_("The choices in this scene were saved by a newer version: update it, or choose again."))
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

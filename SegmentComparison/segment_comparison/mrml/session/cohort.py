@@ -1,0 +1,188 @@
+"""A batch or an observer study, run from the panel."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from segment_comparison.errors import InputError, MissingPackageError
+from segment_comparison.measures.catalogue import LEADING, Row
+from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.session.choices import Store
+from segment_comparison.mrml.session.options import cohort_options, in_panel_words
+from segment_comparison.mrml.session.sheet import Sheet
+from segment_comparison.mrml.session.translation import _
+from segment_comparison.mrml.session.viewer import Viewer
+from segment_comparison.mrml.session.worker import Worker
+from segment_comparison.progress import Progress
+
+if TYPE_CHECKING:
+    from segment_comparison.api.cohort_result import CohortResult
+
+KINDS = ("batch", "study")
+_TABLES = ("summary", "worst")
+_COUNTS = ("n", "missed", "failed")
+_GROUPS = ("segment", "method", "kind", "algorithm", "convention", "space")
+_MOST_ERRORS = 3
+
+
+class Cohort:
+    """The summary and the worst cases stay in the scene as table nodes. All tables are in the output folder."""
+
+    def __init__(self, kind: str, logic: SegmentCompareLogic, store: Store, viewer: Viewer) -> None:
+        self.kind, self._logic, self._store, self._viewer = kind, logic, store, viewer
+        self.worker = Worker()
+        self.result: CohortResult | None = None
+        self.summary: Sheet | None = None
+        self.worst: Sheet | None = None
+        self.row: int | None = None
+        self.methods = ""
+        self.folder: Path | None = None
+        self._tables: list[object] = []
+
+    def why_not(self) -> str:
+        """Why it cannot be run, or empty text."""
+        if self.worker.is_busy and self.worker.job is None:
+            return _("Stopping. Running again goes on from the cases that are done.")
+        try:
+            self._call()
+        except InputError as error:
+            return in_panel_words(str(error))
+        return "" if self._chosen("out") else _("Choose an output folder for the tables and the report.")
+
+    def run(self) -> None:
+        call, folder = self._call(), Path(self._chosen("out")).expanduser()
+        choices = self._store.choices
+        saves_consensus = self.kind == "study" and choices.save_consensus
+
+        def work(progress: Progress) -> "CohortResult":
+            result = call(out=folder, progress=progress)
+            if saves_consensus:
+                result.save_consensus(folder / "consensus")  # type: ignore[attr-defined]
+            return result
+
+        self.clear()
+        self.worker.start(_("Comparing"), work, partial(self._publish, folder))
+
+    def open_case(self, index: int) -> None:
+        """Show one of the worst cases. In a reopened scene there is no `result` until it is run again."""
+        if (result := self.result) is None or self.worst is None:
+            return
+        row, self.row = self.worst.rows[index], index
+        self._viewer.show(
+            self.kind, self.worst.names[index], lambda: (one := result.recompute(row), one.comparisons[0])
+        )
+
+    def report(self, worker: Worker, opened: Callable[[Path], None]) -> None:
+        """Hand over the report, first writing it if it was skipped for lack of a package."""
+        result, path = self.result, self.report_path
+        if path.is_file():
+            opened(path)
+        elif result is not None:
+            worker.start(_("Writing the report"), lambda progress: _save_again(result, path), lambda none: opened(path))
+
+    @property
+    def report_path(self) -> Path:
+        return (self.folder or Path(self._chosen("out")).expanduser()) / "report.html"
+
+    @property
+    def message(self) -> str:
+        """What the user should know of the run."""
+        if self.result is None:
+            return _("From the saved scene. Run it again to open a case.") if self.summary else ""
+        result = self.result
+        errors = list(dict.fromkeys(f"{row['case']}: {row['notes']}" for row in result.errors()))
+        lines = [_("Cases: {cases}. All tables are in the output folder.").format(cases=len(result.design.cases))]
+        if errors:
+            lines.append(_("Failed: {count}. {first}").format(count=len(errors), first=" ".join(errors[:_MOST_ERRORS])))
+        return in_panel_words(" ".join([*lines, *result.notes]))
+
+    def follow_scene(self) -> None:
+        nodes = [self._store.node(f"{self.kind}_{name}") for name in _TABLES]
+        if nodes == self._tables:
+            return
+        self._tables, self.summary, self.worst = list(nodes), None, None
+        try:
+            summary, worst = (node and self._logic.storedResult(node) for node in nodes)
+        except InputError as error:
+            self.worker.fail(error)
+            return
+        if summary and worst:
+            self.methods, self.worst = summary.methods, Sheet(worst.columns, worst.rows)
+            self.summary = _medians(Sheet(summary.columns, summary.rows), self.worst)
+
+    def clear(self) -> None:
+        if self._viewer.owner == self.kind:
+            self._viewer.clear()
+        for name in _TABLES:
+            if (node := self._store.node(f"{self.kind}_{name}")) is not None:
+                self._logic.removeOutput(node)
+        self.forget()
+
+    def forget(self) -> None:
+        self.worker.cancel()
+        self.result = self.summary = self.worst = self.row = self.folder = None
+        self._tables = []
+
+    def _publish(self, folder: Path, result: "CohortResult") -> None:
+        self.result, self.folder = result, folder
+        self._store.set_nodes(**{f"{self.kind}_{name}": self._logic.showTable(result, name) for name in _TABLES})
+        self.follow_scene()
+
+    def _chosen(self, name: str) -> str:
+        return str(getattr(self._store.choices, f"{self.kind}_{name}", "")).strip()
+
+    def _call(self) -> Callable[..., "CohortResult"]:
+        choices = self._store.choices
+        options = cohort_options(choices)
+        folders = getattr(choices, f"{self.kind}_folders") or []
+        manifest = self._chosen("manifest") if self._chosen("source") == "manifest" else None
+        if manifest == "":
+            raise InputError(_("Choose a manifest: a CSV or xlsx file that lists the cases."))
+        if self.kind == "study":
+            if not manifest and len(folders) < 2:
+                raise InputError(_("Add two or more folders, one per rater."))
+            return partial(_study, manifest or folders, consensus=choices.consensus, **options)
+        if not manifest and not self._chosen("reference"):
+            raise InputError(_("Choose the folder of the reference segmentations."))
+        if not manifest and not folders:
+            raise InputError(_("Add a folder of test segmentations for each method."))
+        return partial(_batch, *([manifest] if manifest else [self._chosen("reference"), folders]), **options)
+
+
+# These import the statistics, which takes a while, on the worker's thread.
+
+
+def _batch(*inputs: object, **options: object) -> "CohortResult":
+    from segment_comparison.api.batch import batch
+
+    return batch(*inputs, **options)  # type: ignore[arg-type]
+
+
+def _study(inputs: str | list[str], **options: object) -> "CohortResult":
+    from segment_comparison.api.study import study
+    from segment_comparison.inputs.cases import named_folders
+
+    return study(inputs if isinstance(inputs, str) else named_folders(inputs), **options)  # type: ignore[arg-type]
+
+
+def _save_again(result: "CohortResult", report: Path) -> None:
+    result.skipped.clear()
+    result.save(report.parent)
+    if report.name in result.skipped:
+        packages = dict.fromkeys(package for error in result.skipped.values() for package in error.packages)
+        raise MissingPackageError(result.skipped[report.name].feature, tuple(packages))
+
+
+def _medians(summary: Sheet, worst: Sheet) -> Sheet:
+    """One row per structure and method, in place of one per measure."""
+    leading = worst.columns[: len(LEADING)]
+    rows: dict[tuple[object, ...], Row] = {}
+    for row in summary.rows:
+        group = {name: row[name] for name in _GROUPS if name in row}
+        wide = rows.setdefault(tuple(group.values()), group | {name: row[name] for name in _COUNTS})
+        wide[str(row["measure"])] = row["median"]
+    median = _("The median, in which a missed structure counts as the worst value.")
+    columns = [replace(column, definition=f"{column.definition} {median}") for column in leading]
+    return Sheet([*columns, *(each for each in summary.all_columns if each.name in _COUNTS)], list(rows.values()))

@@ -1,0 +1,93 @@
+"""The panel's choices as the options of `compare`, `batch` and `study`."""
+
+import re
+from pathlib import Path
+from typing import Any, cast
+
+from segment_comparison.api.options import Options, settings_from
+from segment_comparison.errors import InputError
+from segment_comparison.inputs.pairing import hand_made
+from segment_comparison.mrml.session.choices import MARGIN, NODE, Choices, Store
+from segment_comparison.mrml.session.translation import _
+
+
+def pair_options(store: Store) -> Options:
+    choices, options = store.choices, _shared_options(store.choices)
+    for role in ("region", "within"):
+        if getattr(choices, role) == NODE:
+            node, segment = store.node(role), getattr(choices, f"{role}_segment")
+            if node is None:
+                raise InputError(_("A region in Options has been deleted: choose another."))
+            options[role] = node if segment is None else (node, segment)
+    if choices.pairs:
+        options["labels"] = hand_made(choices.pairs)
+    return cast(Options, options)
+
+
+def cohort_options(choices: Choices) -> Options:
+    if NODE in (choices.region, choices.within):
+        raise InputError(_("A region from the scene fits one case only: choose another region in Options."))
+    options = _shared_options(choices)
+    if sizes := _numbers(choices.pixel_size, _("pixel size")):
+        options["pixel_size"] = sizes[0] if len(sizes) == 1 else sizes
+    return cast(Options, options)
+
+
+def threshold_of(choices: Choices) -> float | None:
+    return _number(choices.threshold, _("threshold")) if choices.threshold.strip() else None
+
+
+def in_panel_words(message: str) -> str:
+    """The core's messages name options as the command line and Python do, so say where they are here."""
+    places = {
+        "align": _("Alignment"),
+        "labels": _("Labels file"),
+        "threshold": _("Threshold"),
+        "region": _("Kappa's region"),
+        "within": _("Only within"),
+        "pixel-size": _("Pixel size"),
+    }
+    named = [title for option, title in places.items() if re.search(rf"--{option}\b|\b{option}=", message)]
+    return f"{message} {_('Here, see {names} in Options.').format(names=', '.join(named))}" if named else message
+
+
+def _shared_options(choices: Choices) -> dict[str, Any]:
+    given: dict[str, Any] = {
+        "convention": choices.convention or None,
+        "tolerance": _tolerance(choices.tolerance),
+        "percentiles": _numbers(choices.percentiles, _("percentile")) or None,
+        "measures": choices.measures or None,
+        "border": choices.border,
+        "region": choices.region_margin_mm if choices.region == MARGIN else None,
+        "within": None if choices.within in ("", NODE) else choices.within,
+        "align": choices.align or None,
+        "labels": choices.labels_path or None,
+        "threshold": threshold_of(choices),
+    }
+    settings_from(cast(Options, given))  # Refuses values that are out of range.
+    if choices.labels_path and not Path(choices.labels_path).expanduser().is_file():
+        raise InputError(_("The labels file in Options does not exist: choose another, or clear it."))
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _tolerance(text: str) -> float | list[float] | dict[str, float] | None:
+    if "=" not in text:
+        values = _numbers(text, _("tolerance"))
+        return values[0] if len(values) == 1 else values or None
+    named = [part.rpartition("=") for part in re.split(r";|(?<=\d),\s", text) if part.strip()]
+    if not all(name.strip() and "=" not in name for name, _sign, _value in named):
+        raise InputError(_("Tolerances per structure each need a name: write them as Liver=3; Spleen=1.5."))
+    return {name.strip(): _number(value, _("tolerance")) for name, _sign, value in named}
+
+
+def _numbers(text: str, what: str) -> list[float]:
+    # A comma separates only before a space: 1,5 could be meant as one and a half.
+    return [_number(word, what) for word in re.split(r"[;\s]+|,(?:\s+|$)", text) if word]
+
+
+def _number(word: str, what: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        message = _("The {what} {word} is not a number: write it as 1.5, with spaces between several.")
+        raise InputError(message.format(what=what, word=repr(word.strip()))) from None

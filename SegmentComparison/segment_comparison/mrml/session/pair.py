@@ -1,0 +1,262 @@
+"""One reference against one test: its result, and whether that still holds."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from segment_comparison.api.result import Result
+from segment_comparison.errors import InputError
+from segment_comparison.inputs.pairing import MappingNeededError
+from segment_comparison.inputs.structures.label_map import HandMadePair, Member
+from segment_comparison.measures.comparison import SIDES
+from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.reading.nodes import REGION_ROLES
+from segment_comparison.mrml.record import RECORD_ATTRIBUTE, Record
+from segment_comparison.mrml.session.choices import NODE, Store
+from segment_comparison.mrml.session.inputs import SegmentLists, completed_pairs, default_inputs, proposed_pairs
+from segment_comparison.mrml.session.options import in_panel_words, pair_options, threshold_of
+from segment_comparison.mrml.session.sheet import Sheet
+from segment_comparison.mrml.session.translation import _
+from segment_comparison.mrml.session.viewer import Viewer
+from segment_comparison.mrml.session.watch import Watch
+from segment_comparison.mrml.session.worker import Worker
+from segment_comparison.mrml.steps import measured, recorded
+from segment_comparison.mrml.types import Node
+from segment_comparison.mrml.writing.tables import write_table
+
+TAB = "pair"
+ROLES = (*SIDES, *REGION_ROLES)
+_OUT_OF_DATE = " (out of date)"
+
+
+class Pair:
+    def __init__(self, logic: SegmentCompareLogic, store: Store, viewer: Viewer, wake: Callable[[], None]) -> None:
+        self._logic, self._store, self._viewer = logic, store, viewer
+        self.worker, self.watch = Worker(), Watch(wake)
+        self.result: Result | None = None
+        """None in a reopened scene, until `restore` has run."""
+        self.record: Record | None = None
+        self.sheet: Sheet | None = None
+        self.is_edited = False
+        self._segments = SegmentLists()
+        self._stored: str | None = None
+        self._running_on: list[Node] = []
+
+    # Inputs
+
+    def choose_input(self, role: str, node: Node | None, segment: Member | None = None) -> None:
+        changes: dict[str, Any] = {f"{role}_segment": segment}
+        if role in SIDES:
+            changes["has_chosen_inputs"] = True
+            if node is not self._store.node(role):
+                changes["pairs"] = None
+        else:
+            changes[role] = "" if node is None else NODE
+        self._store.set_nodes(**{role: node})
+        self._store.change(**changes)
+
+    def segments(self, role: str) -> dict[Member, str]:
+        """Their titles. A node that cannot be read has none, and `why_not` gives the reason."""
+        try:
+            return self._segments.titles(self._store.node(role), threshold_of(self._store.choices))
+        except InputError:
+            return {}
+
+    def pairs_to_edit(self) -> list[HandMadePair]:
+        """The pairs made by hand, and a proposal for the other segments."""
+        choices = self._store.choices
+        reference, test = map(self._store.node, SIDES)
+        proposed = proposed_pairs(reference, test, threshold_of(choices))
+        tests, by_hand = [test for _reference, test in proposed if test is not None], dict(choices.pairs or ())
+        kept = {own: partner for own, partner in by_hand.items() if partner is None or partner in tests}
+        return completed_pairs([(own, kept.get(own, partner)) for own, partner in proposed if own is not None], tests)
+
+    def why_not(self) -> str:
+        """Why nothing can be compared, or empty text."""
+        store, choices = self._store, self._store.choices
+        reference, test = map(store.node, SIDES)
+        if reference is None:
+            return _("Choose a reference: a segmentation, a labelmap, a mask volume or a model.")
+        if test is None:
+            return _("Choose a test to compare with the reference.")
+        try:
+            pair_options(store)
+            for role, node in self._chosen_nodes().items():
+                titles, segment = (
+                    self._segments.titles(node, threshold_of(choices)),
+                    getattr(choices, f"{role}_segment"),
+                )
+                if segment is not None and segment not in titles:
+                    return _("The chosen segment is no longer in {name}: choose another.").format(name=node.GetName())
+        except InputError as error:
+            return in_panel_words(str(error))
+        segments = {choices.reference_segment, choices.test_segment}
+        if reference is test and not choices.pairs and (len(segments) == 1 or None in segments):
+            return _("The reference and the test are the same: choose another node, or two different segments.")
+        return ""
+
+    # The result
+
+    def compare(self, *, aim: bool = True) -> None:
+        store = self._store
+        store.change(has_chosen_inputs=True)
+        signature = store.choices.signature
+        self._start(_("Comparing"), lambda outcome: self._publish(*outcome, signature, aim))
+
+    def restore(self) -> None:
+        """A reopened scene holds the rows but not the surfaces, which are computed again behind the same table."""
+        is_wanted = self.record is not None and self.result is None and self.worker.job is None
+        if is_wanted and not (self.worker.failure or self.staleness or self.why_not()):
+            self._start(_("Preparing the views"), lambda outcome: self._adopt(*outcome))
+
+    def select(self, row: int, *, aim: bool = True) -> None:
+        result = self.result
+        if result is not None and self.sheet is not None:
+            self._store.change(row=row)
+            self._viewer.show(TAB, self.sheet.names[row], lambda: (result, result.comparisons[row]), aim=aim)
+
+    @property
+    def staleness(self) -> str:
+        """Why the result is out of date, or empty text."""
+        if self.record is None:
+            return ""
+        if self.is_edited:
+            return _("Out of date: an input has been edited or moved since this comparison.")
+        has_same_nodes = self._chosen_nodes() == self.compared_nodes()
+        if not has_same_nodes or self._store.choices.signature != self._store.choices.compared_with:
+            return _("Out of date: the inputs or options above are not those of this result.")
+        return ""
+
+    @property
+    def needs_pairing(self) -> bool:
+        is_refused = self.worker.failure is not None and isinstance(self.worker.failure.error, MappingNeededError)
+        return is_refused or any(row["status"] == "unpaired" for row in (self.record.rows if self.record else ()))
+
+    def compared_nodes(self) -> dict[str, Node]:
+        inputs = self.record.inputs if self.record else {}
+        nodes = {role: each.node_id and self._logic.scene.GetNodeByID(each.node_id) for role, each in inputs.items()}
+        return {role: node for role, node in nodes.items() if node is not None}
+
+    def clear(self) -> None:
+        """Remove the result and its views."""
+        if self._viewer.owner in (TAB, ""):
+            self._viewer.clear()
+        if (table := self._store.node("table")) is not None:
+            self._logic.removeOutput(table)
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop what is in memory, and leave the nodes."""
+        self.worker.cancel()
+        self.result = self.record = self.sheet = self._stored = None
+        self.is_edited, self._segments = False, SegmentLists()
+        self.watch.follow(())
+
+    # Following the scene
+
+    def follow_scene(self) -> None:
+        """After nodes have been added or removed."""
+        deleted = self.watch.deleted
+        if any(node in self._running_on for node in deleted):
+            self.worker.cancel()
+        compared = [each.node_id for each in self.record.inputs.values()] if self.record else []
+        table = self._store.node("table")
+        if any(node.GetID() in compared for node in deleted) or (self.record and table is None):
+            self.clear()
+        elif table is not None and table.GetAttribute(RECORD_ATTRIBUTE) != self._stored:
+            self._load(table)
+        self._choose_defaults()
+        self.follow_choices(updates=False)
+
+    def follow_choices(self, *, updates: bool = True) -> None:
+        running_on = self._running_on if self.worker.job else []
+        self.watch.follow([*self._chosen_nodes().values(), *self.compared_nodes().values(), *running_on])
+        if updates and self._store.choices.auto_update and self.staleness:
+            self.watch.touch()
+
+    def follow_edits(self) -> None:
+        """After the inputs have been touched, which need not have changed them."""
+        table = self._store.node("table")
+        if self.record is None or table is None:
+            return
+        self._mark(self._logic.isOutOfDate(table))
+        if self._store.choices.auto_update and self.staleness and not self.why_not():
+            self.compare(aim=self._chosen_nodes() != self.compared_nodes())
+
+    def _chosen_nodes(self) -> dict[str, Node]:
+        roles = [role for role in ROLES if role in SIDES or getattr(self._store.choices, role) == NODE]
+        return {role: node for role in roles if (node := self._store.node(role)) is not None}
+
+    def _choose_defaults(self) -> None:
+        store = self._store
+        if store.problem or (store.choices.has_chosen_inputs and any(map(store.node, SIDES))):
+            return
+        reference, test, *segments = default_inputs(store.scene)
+        if reference is not None:
+            store.set_nodes(reference=reference, test=test)
+            store.change(has_chosen_inputs=False, reference_segment=segments[0], test_segment=segments[1], pairs=None)
+
+    def _start(self, title: str, finish: Callable[[tuple[Result, Record]], None]) -> None:
+        store, choices = self._store, self._store.choices
+        self.worker.cancel()
+        try:
+            snapshot = self._logic.snapshot(
+                *map(store.node, SIDES), choices.reference_segment, choices.test_segment, **pair_options(store)
+            )
+        except (InputError, MemoryError) as error:
+            self.worker.fail(error)
+            return
+        self._running_on = list(self._chosen_nodes().values())
+        self.worker.start(
+            title, lambda report: (result := measured(snapshot, report), recorded(snapshot, result)), finish
+        )
+
+    def _publish(self, result: Result, record: Record, signature: str, aim: bool) -> None:
+        earlier = self.sheet and self.sheet.rows[min(self._store.choices.row, len(self.sheet.rows) - 1)]
+        table = write_table(self._logic.scene, record, self._store.node("table"), "Segment comparison")
+        self._store.set_nodes(table=table)
+        self._store.change(compared_with=signature)
+        self._keep(table, record, result)
+        self._mark(False)
+        self.follow_choices()
+        same = [n for n, row in enumerate(record.rows) if earlier and _identity(row) == _identity(earlier)]
+        with_distances = [n for n, comparison in enumerate(result.comparisons) if comparison.directed]
+        self.select([*same, *with_distances, 0][0], aim=aim or not same)
+
+    def _adopt(self, result: Result, record: Record) -> None:
+        assert self.record is not None
+        if len(record.rows) != len(self.record.rows) or not all(map(_agree, record.rows, self.record.rows)):
+            raise InputError(_("The saved result differs from what these choices give now: compare again."))
+        self.result = result
+        self.select(self._store.choices.row, aim=False)
+
+    def _load(self, table: Node) -> None:
+        self.forget()
+        self._stored = table.GetAttribute(RECORD_ATTRIBUTE)
+        try:
+            self._keep(table, self._logic.storedResult(table), None)
+        except InputError as error:
+            self.worker.fail(error)
+            return
+        self._mark(self._logic.isOutOfDate(table))
+
+    def _keep(self, table: Node, record: Record, result: Result | None) -> None:
+        self.result, self.record, self.sheet = result, record, Sheet(record.columns, record.rows)
+        self._stored = table.GetAttribute(RECORD_ATTRIBUTE)
+
+    def _mark(self, is_edited: bool) -> None:
+        """The table's name says it too, for those who see it in another module."""
+        self.is_edited, table = is_edited, self._store.node("table")
+        table.SetName(table.GetName().removesuffix(_OUT_OF_DATE) + _OUT_OF_DATE * is_edited)
+
+
+def _identity(row: Any) -> tuple[object, object]:
+    return row["segment"], row["convention"]
+
+
+def _agree(row: Any, saved: Any) -> bool:
+    """Saving a scene rounds its matrices."""
+    numbers = [(value, saved.get(name, math.nan)) for name, value in row.items() if isinstance(value, float)]
+    return _identity(row) == _identity(saved) and all(
+        math.isclose(a, b, rel_tol=1e-4, abs_tol=1e-3) or math.isnan(a + b) for a, b in numbers
+    )

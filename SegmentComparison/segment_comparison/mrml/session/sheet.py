@@ -1,0 +1,97 @@
+"""Rows as the panel's narrow tables show them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from segment_comparison.measures.catalogue import LEADING, Column, Row
+from segment_comparison.mrml.session.inputs import segment_title
+from segment_comparison.mrml.session.options import in_panel_words
+from segment_comparison.mrml.session.translation import _
+from segment_comparison.outputs.text import readable
+
+_WHO = (
+    "case",
+    "method",
+    "rater",
+    "run",
+    "rater_a",
+    "run_a",
+    "rater_b",
+    "run_b",
+    "slice",
+    "lesion",
+    "kind",
+    "algorithm",
+)
+_IN_NAMES = {"segment", "status", "notes", *_WHO}
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Who and what a row is about becomes its name, and the leading measures come first."""
+
+    all_columns: Sequence[Column]
+    rows: Sequence[Row]
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        shown = [column for column in self.all_columns if column.name not in _IN_NAMES]
+        return sorted(shown, key=lambda column: column.name.replace("_px", "_mm") not in LEADING)
+
+    @cached_property
+    def names(self) -> list[str]:
+        varying = {name for name in (*_WHO, "convention") if len({row.get(name) for row in self.rows}) > 1}
+        parts = [name for name in ("case", "segment", *_WHO[1:], "convention") if name in {"case", "segment", *varying}]
+        return [_name(row, parts) for row in self.rows]
+
+    def order(self, column: int | None, descending: bool = False) -> list[int]:
+        """The rows' indices, sorted by a column. Rows without a value come last."""
+        if column is None:
+            return list(range(len(self.rows)))
+        values = [row.get(self.columns[column].name, math.nan) for row in self.rows]
+        known = {index: value for index, value in enumerate(values) if value == value and value != ""}
+        ranked = sorted(known, key=lambda index: (isinstance(known[index], str), known[index]), reverse=descending)
+        return ranked + [index for index in range(len(values)) if index not in known]
+
+    def notes(self, index: int) -> str:
+        row = self.rows[min(index, len(self.rows) - 1)]
+        meaning = {
+            "missing": _("The test has no such segment, or it is empty."),
+            "extra": _("The reference has no such segment, or it is empty."),
+            "both_empty": _("Both segments are empty."),
+        }.get(str(row.get("status")), "")
+        text = str(row.get("notes") or meaning)
+        if row.get("status") == "unpaired":
+            return text.replace("with labels=", _("by hand"))
+        return in_panel_words(text)
+
+
+def heading(column: Column) -> str:
+    return f"{column.title} ({column.unit})" if column.unit else column.title
+
+
+def cell_text(column: Column, value: object) -> str:
+    """Ratios get three decimals, lengths two, and volumes none."""
+    if not isinstance(value, float):
+        return readable("" if value is None else value)
+    if not math.isfinite(value):
+        return "–" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    if 0 < abs(value) < 0.0005 and not column.unit:
+        return f"{value:.1e}"
+    decimals = 0 if abs(value) >= 1000 else 2 if column.unit else 3
+    # An imperfect overlap must not read as a perfect one.
+    return f"{min(value, 0.999) if value < 1 and not column.unit else value:z.{decimals}f}"
+
+
+def _name(row: Row, parts: Sequence[str]) -> str:
+    words = [segment_title(row[part]) if part == "segment" else str(row[part]) for part in parts if row.get(part)]
+    status = {
+        "missing": _("missing"),
+        "extra": _("extra"),
+        "both_empty": _("both empty"),
+        "unpaired": _("unpaired"),
+        "error": _("error"),
+    }.get(str(row.get("status")))
+    return readable(" · ".join(words) + (f" ({status})" if status else ""))

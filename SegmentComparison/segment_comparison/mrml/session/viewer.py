@@ -1,0 +1,153 @@
+"""The views of one structure, whether it comes from the pair, a batch or a study."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from segment_comparison.api.result import Result
+from segment_comparison.geometry.types import Floats
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.session.choices import Store
+from segment_comparison.mrml.session.framing import face, frame_slices
+from segment_comparison.mrml.session.translation import _
+from segment_comparison.mrml.session.worker import Worker
+from segment_comparison.mrml.writing.models import ColouredSurface, ModelStyle, coloured_surface, write_model
+from segment_comparison.progress import Progress
+from segment_comparison.views.distance_map import DistanceMap, distance_map
+
+STYLE_CHOICES = {"side", "signed", "colour_limit_mm"}
+VIEWS = ("outlines", "hot_spots", "line", "difference", "histogram")
+"""Each is the role of a node, which exists while the choice show_<view> is on."""
+
+Find = Callable[[], tuple[Result, Comparison]]
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    title: str
+    result: Result
+    comparison: Comparison
+    surface: ColouredSurface | None
+    map: DistanceMap | None
+
+
+class Viewer:
+    def __init__(self, logic: SegmentCompareLogic, store: Store) -> None:
+        self._logic, self._store = logic, store
+        self.worker = Worker()
+        self.shown: Shown | None = None
+        self.owner = ""
+        """The tab whose row is shown."""
+        self.hot_spot = -1
+        self._layouts: tuple[int, int] | None = None
+
+    def show(self, owner: str, title: str, find: Find, *, aim: bool = True) -> None:
+        """`find` runs on the worker's thread. With `aim`, the views move to the structure."""
+        choices = self._store.choices
+        style = ModelStyle(choices.side or None, choices.signed, choices.colour_limit_mm or None)
+
+        def prepare(progress: Progress) -> Shown:
+            result, comparison = find()
+            progress(0, 0)
+            surface = coloured_surface(comparison, style)
+            progress(0, 0)
+            return Shown(
+                title, result, comparison, surface, surface and distance_map(comparison, style.side, style.signed)
+            )
+
+        self.owner = owner
+        self.worker.start(_("Drawing {name}").format(name=title), prepare, lambda shown: self._publish(shown, aim))
+
+    def follow(self, changed: set[str]) -> None:
+        """Bring the views in line with these changed choices."""
+        if changed & STYLE_CHOICES and (shown := self.shown) is not None:
+            self.show(self.owner, shown.title, lambda: (shown.result, shown.comparison), aim=False)
+        for view in VIEWS:
+            if f"show_{view}" in changed:
+                self._update(view)
+        if "show_surface" in changed:
+            self._show_or_hide_surface()
+
+    def forget(self) -> None:
+        """Drop what is in memory, and leave the nodes."""
+        self.worker.cancel()
+        self.shown, self.owner, self.hot_spot = None, "", -1
+
+    def clear(self) -> None:
+        self.forget()
+        for role in ("surface", *VIEWS):
+            self._remove(role)
+
+    @property
+    def hot_spots(self) -> list[str]:
+        points = self._store.node("hot_spots")
+        count = 0 if points is None else points.GetNumberOfControlPoints()
+        return [f"{index + 1}. {points.GetNthControlPointDescription(index)}" for index in range(count)]
+
+    def go_to_hot_spot(self, index: int) -> None:
+        """Indices wrap around."""
+        if count := len(self.hot_spots):
+            self.hot_spot = index % count
+            self._go_to(np.array(self._store.node("hot_spots").GetNthControlPointPositionWorld(self.hot_spot)))
+
+    def step_hot_spot(self, step: int) -> None:
+        self.go_to_hot_spot(step if self.hot_spot < 0 and step < 0 else self.hot_spot + step)
+
+    def go_to_map(self, x: float, y: float) -> None:
+        if self.shown and self.shown.map and (found := self.shown.map.look_up(x, y)):
+            self._go_to(found[0])
+
+    def _go_to(self, point_mm: Floats) -> None:
+        self._logic.jumpSlices(point_mm)
+        if self.shown is None or self.shown.comparison.frame.flat_axis is None:
+            face(self._logic.scene, point_mm)
+
+    def _publish(self, shown: Shown, aim: bool) -> None:
+        self.shown, self.hot_spot = shown, -1
+        model = write_model(self._logic.scene, shown.surface, self._store.node("surface"))
+        self._store.set_nodes(surface=model)
+        self._show_or_hide_surface()
+        for view in VIEWS:
+            self._update(view)
+        if aim:
+            self._logic.lookAt(model)
+            frame_slices(self._logic.scene, shown.comparison)
+
+    def _show_or_hide_surface(self) -> None:
+        if (model := self._store.node("surface")) is not None:
+            model.SetDisplayVisibility(self._store.choices.show_surface and model.GetPolyData().GetNumberOfPoints() > 0)
+
+    def _update(self, view: str) -> None:
+        shown, logic = self.shown, self._logic
+        has_no_voxels = shown is not None and (shown.comparison.has_open_mesh or shown.comparison.status == "unpaired")
+        if not getattr(self._store.choices, f"show_{view}") or (view == "difference" and has_no_voxels):
+            self._remove(view)
+        elif shown is not None:
+            write = {
+                "outlines": logic.showOutlines,
+                "hot_spots": logic.showHotSpots,
+                "line": logic.showHausdorffLine,
+                "difference": logic.showDifference,
+                "histogram": logic.showHistogram,
+            }[view]
+            before = self._store.node(view)
+            self._store.set_nodes(**{view: write(shown.result, shown.comparison, before)})
+            if view == "histogram" and before is None:
+                self._add_plot_view()
+
+    def _add_plot_view(self) -> None:
+        layout = self._logic.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+        before = layout and layout.GetViewArrangement()
+        self._logic.showInLayout(self._store.node("histogram"))
+        self._layouts = layout and (before, layout.GetViewArrangement())
+
+    def _remove(self, role: str) -> None:
+        if (node := self._store.node(role)) is not None:
+            self._logic.removeOutput(node)
+        if role == "histogram" and self._layouts:
+            layout = self._logic.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+            if layout.GetViewArrangement() == self._layouts[1]:
+                layout.SetViewArrangement(self._layouts[0])
+            self._layouts = None

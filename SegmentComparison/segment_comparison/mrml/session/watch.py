@@ -1,0 +1,62 @@
+"""Noticing that nodes have been edited, moved or deleted."""
+
+import time
+from collections.abc import Callable, Iterable
+
+import slicer
+from vtkmodules.vtkCommonCore import vtkCommand
+
+from segment_comparison.mrml.types import Node
+
+QUIET_S = 0.4
+"""A brush stroke or a dragged slider sends many events. Nodes are read again only after this long without one."""
+
+_EVENTS = {
+    "vtkMRMLNode": (vtkCommand.ModifiedEvent,),
+    "vtkMRMLTransformableNode": (slicer.vtkMRMLTransformableNode.TransformModifiedEvent,),
+    "vtkMRMLVolumeNode": (slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,),
+    "vtkMRMLModelNode": (slicer.vtkMRMLModelNode.MeshModifiedEvent,),
+    "vtkMRMLMarkupsNode": (slicer.vtkMRMLMarkupsNode.PointModifiedEvent,),
+    "vtkMRMLSegmentationNode": (
+        slicer.vtkSegmentation.SourceRepresentationModified,
+        slicer.vtkSegmentation.SegmentAdded,
+        slicer.vtkSegmentation.SegmentRemoved,
+        slicer.vtkSegmentation.SegmentModified,
+    ),
+}
+
+
+class Watch:
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self._observers: dict[Node, list[int]] = {}
+        self._touched_s: float | None = None
+
+    @property
+    def is_touched(self) -> bool:
+        return self._touched_s is not None
+
+    @property
+    def deleted(self) -> list[Node]:
+        return [node for node in self._observers if node.GetScene() is None]
+
+    def follow(self, nodes: Iterable[Node | None]) -> None:
+        """These nodes, and no others."""
+        wanted = {node for node in nodes if node is not None}
+        for node in self._observers.keys() - wanted:
+            for tag in self._observers.pop(node):
+                node.RemoveObserver(tag)
+        for node in wanted - self._observers.keys():
+            events = [event for name, own in _EVENTS.items() if node.IsA(name) for event in own]
+            self._observers[node] = [node.AddObserver(event, self.touch) for event in events]
+
+    def touch(self, *_event: object) -> None:
+        self._touched_s = time.monotonic()
+        self._wake()
+
+    def has_settled(self) -> bool:
+        """True once, when the events have stopped."""
+        if self._touched_s is None or time.monotonic() - self._touched_s < QUIET_S:
+            return False
+        self._touched_s = None
+        return True

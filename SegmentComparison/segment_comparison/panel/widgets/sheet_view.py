@@ -1,0 +1,118 @@
+"""A `Sheet` in a table whose rows' names stay in sight, and which a click on a title sorts."""
+
+import textwrap
+from collections.abc import Callable
+
+import qt
+
+from segment_comparison.measures.catalogue import LEADING
+from segment_comparison.mrml.session.sheet import Sheet, cell_text, heading
+from segment_comparison.panel.widgets.controls import Widget, plainToolTip, quietly
+
+_TITLE_CHARACTERS = 13
+_NAME_CHARACTERS = 30
+_CELL_CHARACTERS = 40
+_PADDING_PIXELS = 6
+
+
+class SheetView:
+    def __init__(self, table: Widget, visibleRows: int | None, selected: Callable[[int], None] | None = None) -> None:
+        """Without `visibleRows`, it takes the height that it is given. `selected` gets an index into the sheet."""
+        self.table, self._visibleRows, self._selected = table, visibleRows, selected
+        self._sheet: Sheet | None = None
+        self._order: list[int] = []
+        self._current: int | None = None
+        self._sorting: tuple[int | None, bool] = None, False
+        table.verticalHeader().setSectionResizeMode(qt.QHeaderView.Fixed)
+        table.verticalHeader().minimumSectionSize = 1
+        table.verticalHeader().defaultSectionSize = table.fontMetrics().height() + _PADDING_PIXELS
+        table.horizontalHeader().highlightSections = False
+        table.horizontalHeader().connect("sectionClicked(int)", self._sortBy)
+        table.connect("itemSelectionChanged()", self._onSelection)
+
+    def show(self, sheet: Sheet | None, current: int | None = None) -> None:
+        self._current = current
+        if sheet is not self._sheet:
+            if not (sheet and self._sheet and sheet.columns == self._sheet.columns):
+                self._sorting = None, False
+            self._sheet = sheet
+            self._fill()
+        self._markCurrent()
+
+    def _markCurrent(self) -> None:
+        table = self.table
+        if self._current in self._order and self._selectedIndex() != self._current:
+            row, left = self._order.index(self._current), table.horizontalScrollBar().value
+            with quietly(table):
+                table.selectRow(row)
+            table.horizontalScrollBar().value = left
+
+    def _selectedIndex(self) -> int | None:
+        rows = self.table.selectionModel().selectedRows()
+        return self._order[rows[0].row()] if rows else None
+
+    def _onSelection(self) -> None:
+        index = self._selectedIndex()
+        if self._selected and index is not None and index != self._current:
+            self._selected(index)
+
+    def _sortBy(self, column: int) -> None:
+        """The worst first, and the other way round at the second click."""
+        assert self._sheet is not None
+        worstFirst = self._sheet.columns[column].better == "lower"
+        self._sorting = column, not self._sorting[1] if column == self._sorting[0] else worstFirst
+        self._fill()
+        self._markCurrent()
+        self.table.verticalScrollBar().value = 0
+
+    def _fill(self) -> None:
+        table, sheet = self.table, self._sheet or Sheet((), ())
+        self._order = sheet.order(*self._sorting)
+        with quietly(table):
+            table.clear()
+            table.setRowCount(len(sheet.rows))
+            table.setColumnCount(len(sheet.columns))
+            for number, column in enumerate(sheet.columns):
+                title = textwrap.fill(heading(column), max(_TITLE_CHARACTERS, len(heading(column)) // 2 + 4))
+                table.setHorizontalHeaderItem(number, _item(title, f"{heading(column)}: {column.definition}"))
+            for position, index in enumerate(self._order):
+                self._fillRow(sheet, position, index)
+        header, (column, descending) = table.horizontalHeader(), self._sorting
+        header.setSortIndicatorShown(False)
+        table.resizeColumnsToContents()
+        header.setSortIndicatorShown(column is not None)
+        header.setSortIndicator(column or 0, qt.Qt.DescendingOrder if descending else qt.Qt.AscendingOrder)
+        if self._visibleRows:
+            self._fit(self._visibleRows)
+
+    def _fit(self, visibleRows: int) -> None:
+        table, header = self.table, self.table.horizontalHeader()
+        rows = min(table.rowCount, visibleRows) * table.verticalHeader().defaultSectionSize
+        frame = header.sizeHint.height() + table.horizontalScrollBar().sizeHint.height() + 2 * table.frameWidth
+        table.setFixedHeight(rows + frame)
+        # The leading measures are always in sight.
+        widths = [table.columnWidth(number) for number in range(len(LEADING))]
+        bar = table.verticalScrollBar().sizeHint.width() * (table.rowCount > visibleRows)
+        table.minimumWidth = table.verticalHeader().sizeHint.width() + sum(widths) + bar + 2 * table.frameWidth
+
+    def _fillRow(self, sheet: Sheet, position: int, index: int) -> None:
+        name, notes = sheet.names[index], sheet.notes(index)
+        title = _item(_shortened(name, _NAME_CHARACTERS) + " *" * bool(notes), f"{name}: {notes}" if notes else name)
+        self.table.setVerticalHeaderItem(position, title)
+        for number, column in enumerate(sheet.columns):
+            text = cell_text(column, sheet.rows[index].get(column.name))
+            cell = _item(_shortened(text, _CELL_CHARACTERS), text if column.is_text else "")
+            cell.setTextAlignment(qt.Qt.AlignVCenter | (qt.Qt.AlignLeft if column.is_text else qt.Qt.AlignRight))
+            self.table.setItem(position, number, cell)
+
+
+def _item(text: str, tip: str) -> Widget:
+    item = qt.QTableWidgetItem(text)
+    if tip:
+        item.setToolTip(plainToolTip(tip))
+    return item
+
+
+def _shortened(text: str, most: int) -> str:
+    """Names often differ at their ends."""
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
