@@ -160,6 +160,7 @@ set(MODULE_SCRIPTS
   segment_comparison/mrml/scene.py
   segment_comparison/mrml/scene_file.py
   segment_comparison/mrml/session/__init__.py
+  segment_comparison/mrml/session/backdrop.py
   segment_comparison/mrml/session/choices.py
   segment_comparison/mrml/session/clutter.py
   segment_comparison/mrml/session/cohort.py

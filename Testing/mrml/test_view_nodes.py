@@ -50,7 +50,7 @@ def test_hot_spots_and_the_hausdorff_line_lie_on_the_island(logic, result):
     points, line = logic.showHotSpots(result), logic.showHausdorffLine(result)
     assert points.GetNumberOfControlPoints() == 1
     assert points.GetNthControlPointPosition(0)[2] == 32
-    assert points.GetNthControlPointLabel(0) == "1: 18.0 mm"
+    assert points.GetNthControlPointLabel(0) == "1"
     assert points.GetNthControlPointDescription(0).startswith("Under-segmentation")
     assert line.GetLineLengthWorld() == 18
     assert logic.showHotSpots(result, "Cyst", points).GetNumberOfControlPoints() == 0
@@ -138,7 +138,7 @@ def test_views_survive_saving_and_are_still_updated_in_place(logic, result, tmp_
     assert distances(model).min() == -18
     assert voxel_count(outlines, "reference") == 1048
     assert series_of(chart)["Hausdorff 18.00 mm"] == [[18, 18], [0, 100]]
-    assert (points.GetNthControlPointLabel(0), line.GetLineLengthWorld()) == ("1: 18.0 mm", 18)
+    assert (points.GetNthControlPointLabel(0), line.GetLineLengthWorld()) == ("1", 18)
     again = other.compare(*map(other.scene.GetFirstNodeByName, ("manual", "auto")))
     count = other.scene.GetNumberOfNodes()
     for view, node in zip(VIEWS, views, strict=True):

@@ -29,7 +29,7 @@ from segment_comparison.mrml.writing.tables import TABLE
 from segment_comparison.names import listed, name_key
 from segment_comparison.progress import Progress, no_progress
 from segment_comparison.views.distance_map import DistanceMap, distance_map
-from segment_comparison.views.hot_spots import DEFAULT_COUNT
+from segment_comparison.views.hot_spots import DEFAULT_COUNT, hot_spots
 
 Structure = str | int | Comparison | None
 """A row's `segment`, or its entry in `result.comparisons`. None is the first pair with distances."""
@@ -192,7 +192,8 @@ class SegmentCompareLogic(CohortLogic):
         if threshold is not None and not (isinstance(threshold, Real) and threshold >= 0):
             raise InputError(f"The hot spots' threshold is {threshold!r}: give a distance of 0 or more.")
         comparison = self._checked(result, segment, pointsNode, views.POINTS)
-        return views.write_hot_spots(self.scene, comparison, pointsNode, count, threshold)
+        spots = hot_spots(comparison, count, threshold) if comparison.directed else []
+        return views.write_hot_spots(self.scene, comparison, spots, pointsNode)
 
     def showHausdorffLine(self, result: Result, segment: Structure = None, lineNode: Node | None = None) -> Node:
         """A line between the two points that are the Hausdorff distance apart."""

@@ -33,7 +33,7 @@ def write_scene(result: Result, path: str | Path) -> None:
     check_not_an_input(path, steps.input_ids_of(result))
     own = OwnScene()
     for side, segmentation in (("reference", result.reference), ("test", result.test)):
-        _add_input(own.scene, _as_compared(segmentation, result), side)
+        _add_input(own.scene, as_compared(segmentation, result), side)
     shown = steps.published(own.scene, steps.prepared(result, ModelStyle()), None, None)
     layout.show_table(own.scene, shown.tableNode)
     if shown.modelNode is not None:
@@ -47,7 +47,7 @@ def write_scene(result: Result, path: str | Path) -> None:
         shutil.move(bundle, temporary)
 
 
-def _as_compared(segmentation: Segmentation, result: Result) -> Segmentation:
+def as_compared(segmentation: Segmentation, result: Result) -> Segmentation:
     """Where the alignment put it, with contours as the voxels that were measured."""
     if not result.comparisons:
         return segmentation

@@ -69,7 +69,7 @@ def take_snapshot(
         if arguments[role] is None:
             raise InputError(f"The {role} is None: choose a segmentation, a labelmap, a mask volume or a model.")
     return Snapshot(
-        {role: _copied(scene, role, value, only.get(role), threshold) for role, value in arguments.items()}, segments
+        {role: copied(scene, role, value, only.get(role), threshold) for role, value in arguments.items()}, segments
     )
 
 
@@ -137,7 +137,7 @@ def input_ids_of(result: Result) -> list[str | None]:
     return [getattr(each, "identity", None) for each in inputs]
 
 
-def _copied(scene: Scene, role: str, value: Any, only: SegmentKey, threshold: float | None) -> Any:
+def copied(scene: Scene, role: str, value: Any, only: SegmentKey, threshold: float | None) -> Any:
     is_region = role in REGION_ROLES
     if is_region and isinstance(value, tuple | list) and len(value) == 2 and is_node(value[0]):
         value, only = value

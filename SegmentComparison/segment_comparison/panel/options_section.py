@@ -40,14 +40,14 @@ class OptionsSection(Section):
 
     def refresh(self) -> None:
         super().refresh()
-        ui, store, choices = self.ui, self.session.store, self.session.store.choices
+        ui, choices = self.ui, self.session.store.choices
         for name, box in self.measures.items():
             box.checked = name in (choices.measures or ())
         self._showRegion("region", {"": _("The whole image"), MARGIN: _("Box around both, plus")})
         self._showRegion("within", {"": _("Everywhere"), REFERENCE_SLICES: _("Slices on which the reference is drawn")})
         ui.regionMargin.setVisible(choices.region == MARGIN)
         ui.pairingButton.text = _("Change the pairs made by hand…") if choices.pairs else _("Pair segments by hand…")
-        ui.pairingButton.enabled = choices.tab == TAB and bool(store.node("reference") and store.node("test"))
+        ui.pairingButton.enabled = choices.tab == TAB and self.session.pair.has_inputs
         ui.pixel_size.enabled = choices.tab != TAB
 
     def _bindChoosers(self) -> None:

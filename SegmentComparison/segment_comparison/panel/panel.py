@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from segment_comparison.mrml.logic import SegmentCompareLogic
@@ -38,7 +39,7 @@ class Panel:
             self.tabBar.addTab(title)
         self.tabBar.connect("currentChanged(int)", self._onTabChanged)
         layout.addWidget(self.tabBar)
-        for section in self._sections:
+        for section in (*self._tabs.values(), self.views):
             layout.addWidget(section.widget)
         layout.addStretch(1)
         self.refresh()
@@ -48,6 +49,8 @@ class Panel:
         self.tabBar.setCurrentIndex(list(self._tabs).index(current))
         for name, tab in self._tabs.items():
             tab.widget.setVisible(name == current)
+        if (slot := self._tabs[current].ui.optionsSlot.layout()).count() == 0:
+            slot.addWidget(self.options.widget)
         for section in self._sections:
             section.refresh()
         self._wake()
@@ -65,7 +68,9 @@ class Panel:
             self._timer.start(0 if self.session.is_working else _WATCHING_MS)
 
     def _poll(self) -> None:
-        if self.session.poll():
+        with slicer.util.RenderBlocker():
+            hasChanged = self.session.poll()
+        if hasChanged:
             self.refresh()
             offerInstallation(self.session.workers, self.refresh)
         for section in self._sections:

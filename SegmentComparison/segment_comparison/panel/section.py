@@ -52,6 +52,7 @@ class Section:
         """A slot that refreshes the panel after the action."""
 
         def slot(*arguments: Any) -> None:
+            self.session.exporter.failure = None  # It has been read by now.
             action(*arguments)
             self.host.refresh()
 

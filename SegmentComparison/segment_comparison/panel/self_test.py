@@ -5,6 +5,7 @@ import time
 from typing import TYPE_CHECKING
 from unittest import TestCase
 
+import numpy as np
 import slicer
 
 from segment_comparison.mrml.session.samples import add_cube_and_sphere
@@ -39,7 +40,7 @@ def checkPanel(test: TestCase) -> None:
         test.assertAlmostEqual(abs(view.GetSliceOffset()), 23.5, delta=0.01)
 
     move = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
-    move.GetTransformToParent().Translate(5, 0, 0)
+    move.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(np.eye(4) + 5 * np.eye(4, k=3)))
     sphere.SetAndObserveTransformNodeID(move.GetID())
     settle(panel)
     test.assertIn("Out of date", panel.pairTab.status.ui.message.text)

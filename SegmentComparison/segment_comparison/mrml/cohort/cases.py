@@ -9,7 +9,7 @@ from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import apply
 from segment_comparison.measures.comparison import SIDES
-from segment_comparison.mrml.scene_file import _as_compared as as_compared
+from segment_comparison.mrml.scene_file import as_compared
 from segment_comparison.mrml.steps import SceneResult
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing import layout

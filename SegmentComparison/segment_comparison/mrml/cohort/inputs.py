@@ -13,7 +13,7 @@ from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.cases import located
 from segment_comparison.inputs.files import image_grid
 from segment_comparison.mrml.reading.nodes import NodeCopy, is_node
-from segment_comparison.mrml.steps import _copied as copied
+from segment_comparison.mrml.steps import copied
 from segment_comparison.mrml.types import Node, Scene
 
 ONLY_CASE = "case"

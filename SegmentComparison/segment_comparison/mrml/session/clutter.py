@@ -1,40 +1,42 @@
-"""Hiding what would cover the results, for as long as the panel shows them."""
+"""Hiding what would cover the results, for as long as the panel shows them.
 
-from collections.abc import Callable, Sequence
-from functools import partial
+Only the display changes. Slicer sends no event before it saves a scene, so the values to put back are kept with the
+nodes themselves.
+"""
+
+from collections.abc import Sequence
 
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.layout import nodes_of
 
+_SWITCHES = {
+    "vtkMRMLViewNode": {"BoxVisible": int, "AxisLabelsVisible": int},
+    "vtkMRMLSliceCompositeNode": {"LabelOpacity": float, "ForegroundOpacity": float},
+    "vtkMRMLDisplayNode": {"Visibility": int},
+}
 
-class Clutter:
-    """Only the display changes, and all of it is put back."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
-        self._hidden_for: Sequence[Node] | None = None
-        self._undo: list[Callable[[], None]] = []
+def hide_clutter(scene: Scene, inputs: Sequence[Node] | None) -> None:
+    """Hide these inputs and the 3D views' boxes, and show what was hidden before. None shows everything."""
+    covering = set() if inputs is None else _covering(scene, inputs)
+    for class_name, switches in _SWITCHES.items():
+        for node in nodes_of(scene, class_name):
+            for name, number in switches.items():
+                attribute = f"SegmentCompare.Former{name}"
+                former = node.GetAttribute(attribute)
+                if (node, name) in covering and former is None:
+                    node.SetAttribute(attribute, str(getattr(node, f"Get{name}")()))
+                    getattr(node, f"Set{name}")(0)
+                elif (node, name) not in covering and former is not None:
+                    node.RemoveAttribute(attribute)
+                    # The user may have switched it on again meanwhile.
+                    getattr(node, f"Set{name}")(getattr(node, f"Get{name}")() or number(former))
 
-    def hide(self, inputs: Sequence[Node] | None) -> None:
-        """The inputs and the 3D views' boxes. None shows everything again."""
-        if inputs == self._hidden_for:
-            return
-        while self._undo:
-            self._undo.pop()()
-        self._hidden_for = inputs
-        if inputs is None:
-            return
-        for view in nodes_of(self._scene, "vtkMRMLViewNode"):
-            self._switch_off(view, "BoxVisible")
-            self._switch_off(view, "AxisLabelsVisible")
-        for layers in nodes_of(self._scene, "vtkMRMLSliceCompositeNode"):
-            if layers.GetLabelVolumeID() in [node.GetID() for node in inputs]:
-                self._switch_off(layers, "LabelOpacity")
-        for node in inputs:
-            if not node.IsA("vtkMRMLVolumeNode") and node.GetDisplayNode():
-                self._switch_off(node.GetDisplayNode(), "Visibility")
 
-    def _switch_off(self, node: Node, name: str) -> None:
-        if before := getattr(node, f"Get{name}")():
-            self._undo.append(partial(getattr(node, f"Set{name}"), before))
-            getattr(node, f"Set{name}")(0)
+def _covering(scene: Scene, inputs: Sequence[Node]) -> set[tuple[Node, str]]:
+    ids = [node.GetID() for node in inputs]
+    found = {(view, name) for view in nodes_of(scene, "vtkMRMLViewNode") for name in _SWITCHES["vtkMRMLViewNode"]}
+    for layers in nodes_of(scene, "vtkMRMLSliceCompositeNode"):
+        shown = {"LabelOpacity": layers.GetLabelVolumeID(), "ForegroundOpacity": layers.GetForegroundVolumeID()}
+        found |= {(layers, name) for name, volume_id in shown.items() if volume_id in ids}
+    return found | {(node.GetDisplayNode(), "Visibility") for node in inputs if not node.IsA("vtkMRMLVolumeNode")}

@@ -168,7 +168,6 @@ def _study(inputs: str | list[str], **options: object) -> "CohortResult":
 
 
 def _save_again(result: "CohortResult", report: Path) -> None:
-    result.skipped.clear()
     result.save(report.parent)
     if report.name in result.skipped:
         packages = dict.fromkeys(package for error in result.skipped.values() for package in error.packages)

@@ -14,12 +14,17 @@ _MARGIN = 1.35
 _LEAST_FIELD_MM = 80.0
 
 
+def hull_of(comparison: Comparison) -> Floats:
+    """Points whose convex hull holds both segments. There are none if both are empty."""
+    shapes = [outline.shape for outline in (comparison.reference, comparison.test) if outline.shape]
+    return np.vstack([np.empty((0, 3)), *(shape.hull_mm for shape in shapes)])
+
+
 def frame_slices(scene: Scene, comparison: Comparison) -> None:
     """Fit the structure into each slice view, and cut it where both outlines show."""
-    shapes = [outline.shape for outline in (comparison.reference, comparison.test) if outline.shape]
-    if not shapes:
+    hull_mm = hull_of(comparison)
+    if not len(hull_mm):
         return
-    hull_mm = np.vstack([shape.hull_mm for shape in shapes])
     centre_mm = (hull_mm.min(axis=0) + hull_mm.max(axis=0)) / 2
     jump_slices(scene, centre_mm)
     inner_mm = _inner_point_mm(comparison)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import Entry, MappingNeededError, describe, match, survey
 from segment_comparison.inputs.structures.label_map import HandMadePair, Member
 from segment_comparison.mrml.reading.nodes import INPUT_NODE_TYPES, copy_for
@@ -45,7 +46,7 @@ class SegmentLists:
     """The segments of nodes. A volume has to be read for that, so its list is kept until it changes."""
 
     def __init__(self) -> None:
-        self._of_volumes: dict[str, tuple[object, dict[Member, str]]] = {}
+        self._of_volumes: dict[str, tuple[object, dict[Member, str] | str]] = {}
 
     def titles(self, node: Node | None, threshold: float | None) -> dict[Member, str]:
         """By ID or label value; empty for a model or an ROI. Raises `InputError` if a volume holds no labels."""
@@ -57,10 +58,18 @@ class SegmentLists:
         image, display = node.GetImageData(), node.GetDisplayNode()
         state = image and image.GetMTime(), display and display.GetColorNodeID(), threshold
         if self._of_volumes.get(node.GetID(), (None,))[0] != state:
-            segments = copy_for("reference", node, None, threshold).local.segments
-            titles: dict[Member, str] = {each.label or 1: segment_title(each.title) for each in segments}
-            self._of_volumes[node.GetID()] = state, titles
-        return self._of_volumes[node.GetID()][1]
+            self._of_volumes[node.GetID()] = state, _labels_or_refusal(node, threshold)
+        if isinstance(found := self._of_volumes[node.GetID()][1], str):
+            raise InputError(found)
+        return found
+
+
+def _labels_or_refusal(volume: Node, threshold: float | None) -> dict[Member, str] | str:
+    try:
+        segments = copy_for("reference", volume, None, threshold).local.segments
+    except InputError as error:
+        return str(error)
+    return {each.label or 1: segment_title(each.title) for each in segments}
 
 
 def segment_title(name: object) -> str:

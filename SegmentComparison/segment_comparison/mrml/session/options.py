@@ -41,6 +41,8 @@ def in_panel_words(message: str) -> str:
     """The core's messages name options as the command line and Python do, so say where they are here."""
     places = {
         "align": _("Alignment"),
+        "border": _("Image border"),
+        "convention": _("Convention"),
         "labels": _("Labels file"),
         "threshold": _("Threshold"),
         "region": _("Kappa's region"),
@@ -48,7 +50,7 @@ def in_panel_words(message: str) -> str:
         "pixel-size": _("Pixel size"),
     }
     named = [title for option, title in places.items() if re.search(rf"--{option}\b|\b{option}=", message)]
-    return f"{message} {_('Here, see {names} in Options.').format(names=', '.join(named))}" if named else message
+    return f"{message} {_('See Options: {names}.').format(names=', '.join(named))}" if named else message
 
 
 def _shared_options(choices: Choices) -> dict[str, Any]:
@@ -77,7 +79,10 @@ def _tolerance(text: str) -> float | list[float] | dict[str, float] | None:
     named = [part.rpartition("=") for part in re.split(r";|(?<=\d),\s", text) if part.strip()]
     if not all(name.strip() and "=" not in name for name, _sign, _value in named):
         raise InputError(_("Tolerances per structure each need a name: write them as Liver=3; Spleen=1.5."))
-    return {name.strip(): _number(value, _("tolerance")) for name, _sign, value in named}
+    tolerances = {name.strip(): _number(value, _("tolerance")) for name, _sign, value in named}
+    if len(tolerances) < len(named):
+        raise InputError(_("A structure is given two tolerances: keep one."))
+    return tolerances
 
 
 def _numbers(text: str, what: str) -> list[float]:

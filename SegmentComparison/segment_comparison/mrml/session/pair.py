@@ -37,7 +37,7 @@ class Pair:
         """None in a reopened scene, until `restore` has run."""
         self.record: Record | None = None
         self.sheet: Sheet | None = None
-        self.is_edited = False
+        self.is_edited = self._awaits_restoring = False
         self._segments = SegmentLists()
         self._stored: str | None = None
         self._running_on: list[Node] = []
@@ -54,6 +54,10 @@ class Pair:
             changes[role] = "" if node is None else NODE
         self._store.set_nodes(**{role: node})
         self._store.change(**changes)
+
+    @property
+    def has_inputs(self) -> bool:
+        return all(map(self._store.node, SIDES))
 
     def segments(self, role: str) -> dict[Member, str]:
         """Their titles. A node that cannot be read has none, and `why_not` gives the reason."""
@@ -105,14 +109,17 @@ class Pair:
 
     def restore(self) -> None:
         """A reopened scene holds the rows but not the surfaces, which are computed again behind the same table."""
-        is_wanted = self.record is not None and self.result is None and self.worker.job is None
-        if is_wanted and not (self.worker.failure or self.staleness or self.why_not()):
+        if self._awaits_restoring and self.worker.job is None and not (self.staleness or self.why_not()):
+            self._awaits_restoring = False
             self._start(_("Preparing the views"), lambda outcome: self._adopt(*outcome))
 
     def select(self, row: int, *, aim: bool = True) -> None:
         result = self.result
-        if result is not None and self.sheet is not None:
-            self._store.change(row=row)
+        self._store.change(row=row)
+        if result is None or self.sheet is None:
+            self._awaits_restoring = self.record is not None
+            self.restore()
+        elif self._store.choices.tab == TAB:
             self._viewer.show(TAB, self.sheet.names[row], lambda: (result, result.comparisons[row]), aim=aim)
 
     @property
@@ -130,7 +137,8 @@ class Pair:
     @property
     def needs_pairing(self) -> bool:
         is_refused = self.worker.failure is not None and isinstance(self.worker.failure.error, MappingNeededError)
-        return is_refused or any(row["status"] == "unpaired" for row in (self.record.rows if self.record else ()))
+        has_unpaired = self.record is not None and any(row["status"] == "unpaired" for row in self.record.rows)
+        return self.has_inputs and (is_refused or has_unpaired)
 
     def compared_nodes(self) -> dict[str, Node]:
         inputs = self.record.inputs if self.record else {}
@@ -149,7 +157,8 @@ class Pair:
         """Drop what is in memory, and leave the nodes."""
         self.worker.cancel()
         self.result = self.record = self.sheet = self._stored = None
-        self.is_edited, self._segments = False, SegmentLists()
+        self.is_edited = self._awaits_restoring = False
+        self._segments = SegmentLists()
         self.watch.follow(())
 
     # Following the scene
@@ -176,6 +185,7 @@ class Pair:
 
     def follow_edits(self) -> None:
         """After the inputs have been touched, which need not have changed them."""
+        self.follow_scene()
         table = self._store.node("table")
         if self.record is None or table is None:
             return
@@ -227,8 +237,8 @@ class Pair:
         assert self.record is not None
         if len(record.rows) != len(self.record.rows) or not all(map(_agree, record.rows, self.record.rows)):
             raise InputError(_("The saved result differs from what these choices give now: compare again."))
-        self.result = result
-        self.select(self._store.choices.row, aim=False)
+        self.result, self._awaits_restoring = result, False
+        self.select(min(self._store.choices.row, len(record.rows) - 1), aim=False)
 
     def _load(self, table: Node) -> None:
         self.forget()
@@ -242,7 +252,7 @@ class Pair:
 
     def _keep(self, table: Node, record: Record, result: Result | None) -> None:
         self.result, self.record, self.sheet = result, record, Sheet(record.columns, record.rows)
-        self._stored = table.GetAttribute(RECORD_ATTRIBUTE)
+        self._stored, self._awaits_restoring = table.GetAttribute(RECORD_ATTRIBUTE), result is None
 
     def _mark(self, is_edited: bool) -> None:
         """The table's name says it too, for those who see it in another module."""

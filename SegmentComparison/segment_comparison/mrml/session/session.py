@@ -6,9 +6,11 @@ from typing import Any
 from segment_comparison.inputs.structures.label_map import Member
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.session.backdrop import Backdrop
 from segment_comparison.mrml.session.choices import Store
-from segment_comparison.mrml.session.clutter import Clutter
+from segment_comparison.mrml.session.clutter import hide_clutter
 from segment_comparison.mrml.session.cohort import KINDS, Cohort
+from segment_comparison.mrml.session.inputs import offered_nodes
 from segment_comparison.mrml.session.pair import TAB, Pair
 from segment_comparison.mrml.session.viewer import Viewer
 from segment_comparison.mrml.session.worker import Worker
@@ -28,7 +30,7 @@ class Session:
         self.pair = Pair(logic, self.store, self.viewer, wake)
         self.cohorts = {kind: Cohort(kind, logic, self.store, self.viewer) for kind in KINDS}
         self.exporter = Worker()
-        self._clutter = Clutter(self.scene)
+        self._backdrop = Backdrop(self.scene)
         self._is_on_screen, self._scene_has_changed = False, True
         scene = self.scene
         handlers = {
@@ -36,8 +38,6 @@ class Session:
             scene.NodeRemovedEvent: self._on_change,
             scene.EndBatchProcessEvent: self._on_change,
             scene.StartCloseEvent: self._forget,
-            scene.StartSaveEvent: self._show_clutter,
-            scene.EndSaveEvent: self._on_change,
         }
         self._observers = [scene.AddObserver(event, handler) for event, handler in handlers.items()]
 
@@ -59,6 +59,8 @@ class Session:
             signature = self.store.choices.signature
             self.store.change(**changes)
             self.viewer.follow(changed)
+            if "tab" in changed:
+                self._show_row_of_tab()
             self._follow_choices(self.store.choices.signature != signature)
 
     def choose_input(self, role: str, node: Node | None, segment: Member | None = None) -> None:
@@ -88,7 +90,7 @@ class Session:
             self.pair.follow_edits()
             has_changed = True
         if has_changed:
-            if self._is_on_screen:
+            if self._is_on_screen and self.store.choices.tab == TAB:
                 self.pair.restore()
             self._update_clutter()
         return has_changed
@@ -98,29 +100,45 @@ class Session:
             self.scene.RemoveObserver(tag)
         self._forget()
 
+    def _show_row_of_tab(self) -> None:
+        tab = self.store.choices.tab
+        if tab == TAB and self.pair.result is not None:
+            self.pair.select(self.store.choices.row, aim=self.viewer.owner != TAB)
+        elif tab != TAB and (row := self.cohorts[tab].row) is not None:
+            self.cohorts[tab].open_case(row)
+        elif self.viewer.owner in KINDS:
+            self.viewer.clear()
+
     def _follow_choices(self, shapes_numbers: bool) -> None:
         if shapes_numbers:
             self.pair.worker.cancel()
+        for cohort in self.cohorts.values():
+            cohort.worker.failure = None
         self.pair.follow_choices()
         self._update_clutter()
         self._on_change()
 
     def _update_clutter(self) -> None:
-        is_covered = self._is_on_screen and self.store.choices.hide_inputs and self.viewer.shown is not None
-        nodes = (
-            self.pair.compared_nodes() if self.viewer.owner == TAB else {role: self.store.node(role) for role in SIDES}
-        )
-        self._clutter.hide([node for role in SIDES if (node := nodes.get(role))] if is_covered else None)
+        """What the scene holds belongs to another patient than a case from a batch or a study does."""
+        shown = self.viewer.shown
+        is_from_files = shown is not None and shown.owner != TAB
+        if not self._is_on_screen or (shown is None and self.store.node("surface") is None):
+            hide_clutter(self.scene, None)
+        elif is_from_files:
+            hide_clutter(self.scene, offered_nodes(self.scene))
+        else:
+            compared = [node for role, node in self.pair.compared_nodes().items() if role in SIDES]
+            hide_clutter(self.scene, compared if self.store.choices.hide_inputs else None)
+        has_backdrop = shown is not None and (self._is_on_screen or is_from_files)
+        self._backdrop.show(shown.comparison if shown and has_backdrop else None, covers_images=is_from_files)
 
     def _on_change(self, *_event: object) -> None:
         self._scene_has_changed = True
         self._wake()
 
-    def _show_clutter(self, *_event: object) -> None:
-        self._clutter.hide(None)
-
     def _forget(self, *_event: object) -> None:
-        self._show_clutter()
+        hide_clutter(self.scene, None)
+        self._backdrop.show(None)
         self.exporter.cancel()
         for part in (self.pair, self.viewer, *self.cohorts.values()):
             part.forget()

@@ -1,6 +1,6 @@
 """The views of one structure, whether it comes from the pair, a batch or a study."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,9 +13,12 @@ from segment_comparison.mrml.session.choices import Store
 from segment_comparison.mrml.session.framing import face, frame_slices
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.session.worker import Worker
+from segment_comparison.mrml.types import Node
 from segment_comparison.mrml.writing.models import ColouredSurface, ModelStyle, coloured_surface, write_model
+from segment_comparison.mrml.writing.views import write_hot_spots
 from segment_comparison.progress import Progress
 from segment_comparison.views.distance_map import DistanceMap, distance_map
+from segment_comparison.views.hot_spots import HotSpot, hot_spots
 
 STYLE_CHOICES = {"side", "signed", "colour_limit_mm"}
 VIEWS = ("outlines", "hot_spots", "line", "difference", "histogram")
@@ -26,11 +29,13 @@ Find = Callable[[], tuple[Result, Comparison]]
 
 @dataclass(frozen=True, eq=False)
 class Shown:
+    owner: str
     title: str
     result: Result
     comparison: Comparison
-    surface: ColouredSurface | None
-    map: DistanceMap | None
+    surface: ColouredSurface | None = None
+    map: DistanceMap | None = None
+    spots: Sequence[HotSpot] = ()
 
 
 class Viewer:
@@ -52,10 +57,11 @@ class Viewer:
             result, comparison = find()
             progress(0, 0)
             surface = coloured_surface(comparison, style)
+            if surface is None:
+                return Shown(owner, title, result, comparison)
             progress(0, 0)
-            return Shown(
-                title, result, comparison, surface, surface and distance_map(comparison, style.side, style.signed)
-            )
+            view = distance_map(comparison, style.side, style.signed)
+            return Shown(owner, title, result, comparison, surface, view, hot_spots(comparison))
 
         self.owner = owner
         self.worker.start(_("Drawing {name}").format(name=title), prepare, lambda shown: self._publish(shown, aim))
@@ -63,7 +69,7 @@ class Viewer:
     def follow(self, changed: set[str]) -> None:
         """Bring the views in line with these changed choices."""
         if changed & STYLE_CHOICES and (shown := self.shown) is not None:
-            self.show(self.owner, shown.title, lambda: (shown.result, shown.comparison), aim=False)
+            self.show(shown.owner, shown.title, lambda: (shown.result, shown.comparison), aim=False)
         for view in VIEWS:
             if f"show_{view}" in changed:
                 self._update(view)
@@ -125,9 +131,11 @@ class Viewer:
         if not getattr(self._store.choices, f"show_{view}") or (view == "difference" and has_no_voxels):
             self._remove(view)
         elif shown is not None:
-            write = {
+            write: Callable[[Result, Comparison, Node | None], Node] = {
                 "outlines": logic.showOutlines,
-                "hot_spots": logic.showHotSpots,
+                "hot_spots": lambda result, comparison, node: write_hot_spots(
+                    logic.scene, comparison, shown.spots, node
+                ),
                 "line": logic.showHausdorffLine,
                 "difference": logic.showDifference,
                 "histogram": logic.showHistogram,

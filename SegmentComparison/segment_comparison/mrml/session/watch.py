@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 import slicer
 from vtkmodules.vtkCommonCore import vtkCommand
 
-from segment_comparison.mrml.types import Node
+from segment_comparison.mrml.reading.nodes import is_node
+from segment_comparison.mrml.types import Node, VtkObject
 
 QUIET_S = 0.4
 """A brush stroke or a dragged slider sends many events. Nodes are read again only after this long without one."""
 
 _EVENTS = {
-    "vtkMRMLNode": (vtkCommand.ModifiedEvent,),
+    "vtkObject": (vtkCommand.ModifiedEvent,),
     "vtkMRMLTransformableNode": (slicer.vtkMRMLTransformableNode.TransformModifiedEvent,),
     "vtkMRMLVolumeNode": (slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,),
     "vtkMRMLModelNode": (slicer.vtkMRMLModelNode.MeshModifiedEvent,),
@@ -29,7 +30,7 @@ _EVENTS = {
 class Watch:
     def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
-        self._observers: dict[Node, list[int]] = {}
+        self._observers: dict[VtkObject, list[int]] = {}
         self._touched_s: float | None = None
 
     @property
@@ -38,17 +39,17 @@ class Watch:
 
     @property
     def deleted(self) -> list[Node]:
-        return [node for node in self._observers if node.GetScene() is None]
+        return [each for each in self._observers if is_node(each) and each.GetScene() is None]
 
-    def follow(self, nodes: Iterable[Node | None]) -> None:
+    def follow(self, nodes: Iterable[Node]) -> None:
         """These nodes, and no others."""
-        wanted = {node for node in nodes if node is not None}
-        for node in self._observers.keys() - wanted:
-            for tag in self._observers.pop(node):
-                node.RemoveObserver(tag)
-        for node in wanted - self._observers.keys():
-            events = [event for name, own in _EVENTS.items() if node.IsA(name) for event in own]
-            self._observers[node] = [node.AddObserver(event, self.touch) for event in events]
+        wanted = {each for node in nodes for each in (node, *_segment_data(node))}
+        for each in self._observers.keys() - wanted:
+            for tag in self._observers.pop(each):
+                each.RemoveObserver(tag)
+        for each in wanted - self._observers.keys():
+            events = [event for name, own in _EVENTS.items() if each.IsA(name) for event in own]
+            self._observers[each] = [each.AddObserver(event, self.touch) for event in events]
 
     def touch(self, *_event: object) -> None:
         self._touched_s = time.monotonic()
@@ -60,3 +61,12 @@ class Watch:
             return False
         self._touched_s = None
         return True
+
+
+def _segment_data(node: Node) -> list[VtkObject]:
+    """A segmentation node does not always pass on that a script has changed its voxels."""
+    if not node.IsA("vtkMRMLSegmentationNode"):
+        return []
+    held = node.GetSegmentation()
+    source = held.GetSourceRepresentationName()
+    return [data for each in held.GetSegmentIDs() if (data := held.GetSegment(each).GetRepresentation(source))]

@@ -1,9 +1,12 @@
 """The views of one pair as plot, markups and segmentation nodes."""
 
+from collections.abc import Sequence
+
+from segment_comparison.geometry.faces import face_mesh
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Mesh
-from segment_comparison.measures.comparison import Comparison
+from segment_comparison.geometry.shapes import Mask, Mesh, Shape
+from segment_comparison.measures.comparison import Comparison, is_open_mesh
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.outputs import modifying, output_node
 from segment_comparison.mrml.writing.plots import Chart, LineStyle, Series, write_chart
@@ -11,7 +14,7 @@ from segment_comparison.mrml.writing.segmentations import show_in_slices, write_
 from segment_comparison.views import colours
 from segment_comparison.views.difference import difference
 from segment_comparison.views.histogram import CURVE_TITLES, histogram
-from segment_comparison.views.hot_spots import hausdorff_pair, hot_spots
+from segment_comparison.views.hot_spots import HotSpot, hausdorff_pair
 from segment_comparison.views.sides import length_unit
 
 POINTS, LINE = "vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsLineNode"
@@ -25,17 +28,14 @@ def write_histogram(scene: Scene, comparison: Comparison, node: Node | None) -> 
     return write_chart(scene, _histogram_chart(comparison), node, "Distance histogram")
 
 
-def write_hot_spots(
-    scene: Scene, comparison: Comparison, node: Node | None, count: int, threshold_mm: float | None
-) -> Node:
-    """One control point for each hot spot, the worst first."""
-    spots = hot_spots(comparison, count, threshold_mm) if comparison.directed else []
+def write_hot_spots(scene: Scene, comparison: Comparison, spots: Sequence[HotSpot], node: Node | None) -> Node:
+    """One control point for each hot spot, in their order."""
     unit, is_2d = length_unit(comparison), comparison.frame.flat_axis is not None
     node = _markups_node(scene, node, POINTS, "Hot spots")
     with modifying(node):
         node.RemoveAllControlPoints()
         for rank, spot in enumerate(spots, 1):
-            index = node.AddControlPoint(spot.position_mm.tolist(), f"{rank}: {spot.distance_mm:.1f} {unit}")
+            index = node.AddControlPoint(spot.position_mm.tolist(), str(rank))
             size = f"{spot.area_mm2:.0f} {unit}{'' if is_2d else '²'}"
             node.SetNthControlPointDescription(
                 index, f"{spot.kind.capitalize()} by up to {spot.distance_mm:.1f} {unit}, {size} of the {spot.side}"
@@ -69,10 +69,11 @@ def write_difference(scene: Scene, comparison: Comparison, node: Node | None) ->
 def write_outlines(scene: Scene, comparison: Comparison, node: Node | None) -> Node:
     """Copies of both segments as they were compared, so that the inputs' own display stays as it is."""
     outlines = {"reference": comparison.reference, "test": comparison.test}
-    are_meshes = all(isinstance(outline.shape, Mesh) or not outline.shape for outline in outlines.values())
+    shapes = [outline.shape for outline in outlines.values() if outline.shape]
+    as_meshes = all(isinstance(shape, Mesh) for shape in shapes) or any(map(is_open_mesh, shapes))
     segments = tuple(
         Segment(
-            outline.shape if are_meshes else _voxels(outline),
+            _mesh(outline) if as_meshes else _voxels(outline),
             f"{comparison.name} ({side})",
             id=side,
             color=colours.SIDE_COLOURS[side],
@@ -82,6 +83,10 @@ def write_outlines(scene: Scene, comparison: Comparison, node: Node | None) -> N
     node = write_segmentation(scene, Segmentation(comparison.name, segments), node, "Outlines")
     show_in_slices(node, filled=False)
     return node
+
+
+def _mesh(outline: Outline) -> Shape:
+    return outline.shape if isinstance(outline.shape, Mesh) or not outline.shape else face_mesh(outline)
 
 
 def _voxels(outline: Outline) -> Mask:
@@ -113,6 +118,6 @@ def _markups_node(scene: Scene, node: Node | None, class_name: str, name: str) -
         display.SetVisibility(True)
         display.SetSelectedColor(_MARKUPS_COLOUR)
         display.SetGlyphScale(1.5)
-        display.SetTextScale(2.5)
+        display.SetTextScale(3.5)
         display.SetOccludedVisibility(True)
     return node

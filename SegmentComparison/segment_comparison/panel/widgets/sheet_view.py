@@ -13,6 +13,7 @@ _TITLE_CHARACTERS = 13
 _NAME_CHARACTERS = 30
 _CELL_CHARACTERS = 40
 _PADDING_PIXELS = 6
+_ARROW_PIXELS = 20
 
 
 class SheetView:
@@ -80,8 +81,10 @@ class SheetView:
         header, (column, descending) = table.horizontalHeader(), self._sorting
         header.setSortIndicatorShown(False)
         table.resizeColumnsToContents()
-        header.setSortIndicatorShown(column is not None)
-        header.setSortIndicator(column or 0, qt.Qt.DescendingOrder if descending else qt.Qt.AscendingOrder)
+        if column is not None:
+            header.setSortIndicatorShown(True)
+            header.setSortIndicator(column, qt.Qt.DescendingOrder if descending else qt.Qt.AscendingOrder)
+            table.setColumnWidth(column, table.columnWidth(column) + _ARROW_PIXELS)
         if self._visibleRows:
             self._fit(self._visibleRows)
 
