@@ -98,6 +98,10 @@ class CohortResult(ABC):
 
     def methods_text(self) -> str:
         """A paragraph for a paper's methods section."""
+        return self._methods
+
+    @cached_property
+    def _methods(self) -> str:
         from segment_comparison.measures.methods import methods_text
 
         summaries = (

@@ -1,5 +1,6 @@
 """The colours that the model, the map and the figures share. All stay distinct with red-green colour blindness."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -47,6 +48,16 @@ CATEGORIES = tuple(map(_rgb, (0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0x56B4E9, 
 
 OVER, UNDER = "over-segmentation", "under-segmentation"
 SIGN_LEGEND = f"- {UNDER}, + {OVER}"
+
+
+def category_colours(names: Iterable[str]) -> dict[str, Colour]:
+    """In the order in which the names first occur. Each further round of the colours is darker."""
+    colours = {}
+    for number, name in enumerate(dict.fromkeys(names)):
+        rounds, place = divmod(number, len(CATEGORIES))
+        red, green, blue = (channel * 0.55**rounds for channel in CATEGORIES[place])
+        colours[name] = red, green, blue
+    return colours
 
 
 def scale_for(signed: bool) -> Scale:

@@ -151,6 +151,7 @@ def test_figures_are_saved_as_files_and_changed_inputs_are_not_drawn(drawing, tm
     boxes(3).save(auto / "p0.nii.gz")
     svg, png = result.save_figures(tmp_path / "figures")
     assert b"Hausdorff distance (mm)" in svg.read_bytes() and png.read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "figures/captions.txt").read_text("utf-8").startswith("box-plots: Boxes span")
     result.save_report(tmp_path / "report.html")
     assert "is not drawn, because its inputs have changed" in readable_text(tmp_path / "report.html")
 
@@ -163,3 +164,17 @@ def test_without_matplotlib_a_batch_succeeds_and_says_that_the_report_was_skippe
     printed = subprocess.run(command, capture_output=True, check=True).stdout
     assert re.search(rb"report.html was skipped.*pip install.*matplotlib", printed)
     assert len(read_rows(tmp_path / "out/results.csv")) == 2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("reference", "test", "counted"),
+    [
+        (source(0, 0, names=["肝臓", "b"]), source(None, None, names=["肝臓", "b"]), "n = 2 (2 missed)"),
+        (source(0, 0, names=["a", "b"]), source(0, 0, names=["c", "d"]), "n = 0, 4 not scored"),
+    ],
+    ids=["all missed", "nothing paired"],
+)
+def test_a_run_without_any_distance_has_a_report_too(drawing, reference, test, counted, tmp_path):
+    batch({"p1": reference}, {"p1": test}).save_report(tmp_path / "report.html")
+    assert counted in readable_text(tmp_path / "report.html")

@@ -1,5 +1,6 @@
 """The methods of the logic class for batches and observer studies."""
 
+import logging
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from functools import partial
@@ -33,6 +34,16 @@ from segment_comparison.mrml.writing.tables import TABLE, write_table
 from segment_comparison.outputs.text import readable
 from segment_comparison.progress import Progress
 
+_log = logging.getLogger("segment_comparison")
+
+
+class RunOptions(Options, total=False):
+    out: str | Path | None
+    report: bool
+    title: str | None
+    executor: Executor | None
+    scheduler: str | None
+
 
 class CohortLogic:
     """A part of `SegmentCompareLogic`."""
@@ -44,16 +55,11 @@ class CohortLogic:
         reference: Any,
         test: Any = None,
         *,
-        out: str | Path | None = None,
-        report: bool = True,
-        title: str | None = None,
         tableNode: Node | None = None,
         summaryNode: Node | None = None,
         chartNode: Node | None = None,
         progress: Progress | None = None,
-        executor: Executor | None = None,
-        scheduler: str | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[RunOptions],
     ) -> SceneBatchResult:
         """As `segment_comparison.batch`, into two tables and a chart. No case is loaded into the scene.
 
@@ -62,8 +68,8 @@ class CohortLogic:
         """
         nodes = self._checkedOutputs(tableNode, summaryNode, chartNode)
         copier = Copier(self.scene, options)
-        running: Any = {"out": out, "report": report, "title": title, "executor": executor, "scheduler": scheduler}
-        run = partial(batch, *copier.batch_inputs(reference, test), **running, **copier.options)
+        reference, test = copier.batch_inputs(reference, test)
+        run = partial(batch, reference, test, **copier.options)
         prepared = _prepared(run, copier.options, progress, "The batch")
         return SceneBatchResult(prepared.result, *prepared.nodes(self.scene, *nodes))
 
@@ -71,23 +77,17 @@ class CohortLogic:
         self,
         manifest: Any,
         *,
-        out: str | Path | None = None,
         consensus: str = "majority",
-        report: bool = True,
-        title: str | None = None,
         tableNode: Node | None = None,
         summaryNode: Node | None = None,
         chartNode: Node | None = None,
         progress: Progress | None = None,
-        executor: Executor | None = None,
-        scheduler: str | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[RunOptions],
     ) -> SceneStudyResult:
         """As `segment_comparison.study`, and otherwise like `batch`. A list of nodes is the raters of one case."""
         nodes = self._checkedOutputs(tableNode, summaryNode, chartNode)
         copier = Copier(self.scene, options)
-        running: Any = {"out": out, "report": report, "title": title, "executor": executor, "scheduler": scheduler}
-        run = partial(study, copier.study_inputs(manifest), consensus=consensus, **running, **copier.options)
+        run = partial(study, copier.study_inputs(manifest), consensus=consensus, **copier.options)
         prepared = _prepared(run, {**copier.options, "consensus": consensus}, progress, "The study")
         return SceneStudyResult(prepared.result, *prepared.nodes(self.scene, *nodes))
 
@@ -142,7 +142,7 @@ class CohortLogic:
         `row` is one of `rows()` or `worst_cases()`, or an index into `rows()`. By default it is the worst.
         """
         style, chosen = ModelStyle(side, signed, colorRange), chosen_row(result, row)
-        if referenceNode is not None and referenceNode is testNode:
+        if referenceNode is testNode and referenceNode is not None:
             raise InputError(f"{referenceNode.GetName()} cannot hold both inputs: give two nodes, or None.")
         self._checkNotInputs(result, referenceNode, testNode)
         steps.check_outputs(self.scene, _input_ids(result), tableNode, modelNode)
@@ -158,7 +158,7 @@ class CohortLogic:
     def _checkedOutputs(self, table: Node | None, summary: Node | None, chart: Node | None) -> list[Node | None]:
         for node, className in ((table, TABLE), (summary, TABLE), (chart, CHART)):
             check_output(self.scene, node, className)
-        if table is not None and table is summary:
+        if table is summary and table is not None:
             raise InputError(f"{table.GetName()} cannot hold the comparisons and the summary: give two table nodes.")
         return [table, summary, chart]
 
@@ -168,8 +168,12 @@ class CohortLogic:
 
 
 def _prepared(run: Callable[..., Any], options: Mapping[str, Any], progress: Progress | None, title: str) -> Any:
-    recorded = {name: steps.plain(value) for name, value in options.items() if value is not None}
-    return waited_for(lambda report: Prepared.of(run(progress=report), recorded), progress, title)
+    shaping = (name for name in (*Options.__annotations__, "consensus") if options.get(name) is not None)
+    recorded = {name: steps.plain(options[name]) for name in shaping}
+    prepared = waited_for(lambda report: Prepared.of(run(progress=report), recorded), progress, title)
+    for name, error in prepared.result.skipped.items():
+        _log.warning('%s was skipped. To get it, run slicer.util.pip_install("%s").', name, " ".join(error.packages))
+    return prepared
 
 
 def _input_ids(result: CohortResult) -> list[str | None]:

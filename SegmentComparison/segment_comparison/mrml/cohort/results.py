@@ -1,6 +1,5 @@
 """The results of a batch or a study as table and chart nodes."""
 
-import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -19,7 +18,7 @@ from segment_comparison.mrml.writing.tables import write_table
 from segment_comparison.names import listed, name_key
 from segment_comparison.outputs.headings import heading
 from segment_comparison.outputs.text import readable
-from segment_comparison.views.colours import CATEGORIES
+from segment_comparison.views.colours import category_colours
 
 R = TypeVar("R", bound=CohortResult)
 
@@ -89,8 +88,9 @@ def scatter_chart(result: CohortResult, segment: str | int | None, x: str, y: st
     finite = np.isfinite(values).all(axis=1)
     groups = np.array([row["kind" if result.design.is_study else "method"] for row in rows])
     series = [
-        Series(readable(group), *values[finite & (groups == group)].T, colour, "points")
-        for group, colour in zip(dict.fromkeys(groups.tolist()), itertools.cycle(CATEGORIES))
+        Series(readable(group), values[own, 0], values[own, 1], colour, "points")
+        for group, colour in category_colours(groups.tolist()).items()
+        if (own := finite & (groups == group)).any()
     ]
     subject = readable(segment or "All structures") + (f", {convention}" if convention else "")
     left_out = f" ({(~finite).sum():,} of {len(rows):,} missed, failed or not scored)" if not finite.all() else ""

@@ -87,6 +87,7 @@ def _showing(progress: Progress | None, title: str) -> Iterator[Progress]:
     dialog = slicer.util.createProgressDialog(
         maximum=_DIALOG_STEPS, windowTitle=title, autoClose=False, autoReset=False, minimumDuration=_DIALOG_AFTER_MS
     )
+    dialog.modal = True  # A second run, or quitting, would have to wait inside this one.
     words = TimeLeft()
 
     def show(done: int, total: int) -> None:

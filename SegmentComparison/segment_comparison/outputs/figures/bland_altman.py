@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
@@ -39,7 +40,7 @@ def bland_altman_figure(panels: Sequence[VolumePairs], colours: Mapping[str, Col
     rows = math.ceil(len(panels) / across)
     figure = new_figure(9.5, 2.6 * rows)
     grid = figure.add_gridspec(rows, across)
-    first_of = {}
+    first_of: dict[tuple[str, str], Axes] = {}
     for number, panel in enumerate(panels):
         sibling = first_of.get((panel.structure, panel.unit))
         axes = figure.add_subplot(grid[divmod(number, across)], sharex=sibling, sharey=sibling)

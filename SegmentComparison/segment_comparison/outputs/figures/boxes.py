@@ -46,7 +46,7 @@ def box_figure(columns: Sequence[Column], boxes: Sequence[Box], colours: Mapping
     gap = _GAP if len(boxes) > len(structures) else 0
     places = np.array([number + gap * structures.index(box.structure) for number, box in enumerate(boxes)])
     figure = new_figure(9.5, 1.0 + (0.4 if len(boxes) < 10 else 0.19) * (places[-1] + 1))
-    panels = figure.subplots(1, len(columns), squeeze=False)[0]
+    panels = figure.subplots(1, len(columns), squeeze=False, gridspec_kw={"wspace": 0.07})[0]
     for number, (axes, column) in enumerate(zip(panels, columns, strict=True)):
         style(axes, heading(column))
         axes.grid(visible=False, axis="y")
@@ -70,7 +70,7 @@ def _scale(axes: Axes, column: Column, values: Sequence[Floats]) -> float:
         low = float(finite.min()) if len(finite) else 0.0
         margin = 0.04 * (1 - low) or 0.04
         axes.set_xlim(low - margin, 1 + margin)
-        return 1.0
+        return 2.0
     high = float(finite.max(initial=0)) or 1.0
     if high > 10 and high > _LOGARITHMIC_FROM_MEDIANS * np.median(finite):
         axes.set_xscale("symlog", linthresh=1, linscale=0.6)
@@ -100,7 +100,10 @@ def _draw(axes: Axes, values: Sequence[Floats], places: Floats, colours: Sequenc
     corners = np.array([[q1, top], [q3, top], [q3, bottom], [q1, bottom]]).transpose(2, 0, 1)
     fills = [(*colour, 0.3) for colour in colours]
     axes.add_collection(PolyCollection(list(corners), facecolors=fills, edgecolors=list(colours), linewidths=0.8))
-    axes.vlines(median, top, bottom, color=INK, linewidth=1.4, zorder=4)
+    several = np.array([len(each) > 1 for each in values])
+    axes.vlines(median[several], top[several], bottom[several], color=INK, linewidth=1.4, zorder=4)
+    for place in places[median == beyond]:
+        axes.text(1, place, "∞", transform=axes.get_yaxis_transform(), ha="right", va="center", color=INK)
     count = sum(len(each) for own in points.values() for each in own)
     for colour, own_points in points.items():
-        axes.plot(*np.concatenate(own_points).T, zorder=3, **dots(3 * count, colour))
+        axes.plot(*np.concatenate(own_points).T, zorder=3, **dots(2 * count, colour))

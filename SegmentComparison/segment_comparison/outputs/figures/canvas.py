@@ -1,8 +1,8 @@
 """The look that all figures share, and their files."""
 
 import io
-import itertools
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from matplotlib.text import Text
 from segment_comparison.errors import InputError
 from segment_comparison.outputs.files import replacing
 from segment_comparison.outputs.text import readable
-from segment_comparison.views.colours import CATEGORIES, Colour
+from segment_comparison.views.colours import Colour
 
 INK, MUTED, RULE = "#1f2933", "#616e7c", "#dde2e7"
 LABEL_POINTS, SMALL_POINTS = 9, 8
@@ -44,11 +44,6 @@ def add_title(figure: Figure, title: str) -> None:
     figure.suptitle(title, x=0.01, ha="left", color=INK, size=LABEL_POINTS + 1, weight="bold")
 
 
-def category_colours(names: Iterable[str]) -> dict[str, Colour]:
-    """In the order in which the names first occur."""
-    return dict(zip(dict.fromkeys(names), itertools.cycle(CATEGORIES)))
-
-
 def add_legend(figure: Figure, colours: Mapping[str, Colour], place: Any = "outside lower center") -> None:
     """Nothing for a single group."""
     if len(colours) > 1:
@@ -73,7 +68,9 @@ def rendered(figure: Figure, file_format: str) -> bytes:
     for text in figure.findobj(Text):
         text.set_parse_math(False)
     file = io.BytesIO()
-    with matplotlib.rc_context(_SVG_SETTINGS):
+    with matplotlib.rc_context(_SVG_SETTINGS), warnings.catch_warnings():
+        if file_format == "svg":  # The viewer's fonts draw the text, and have the letters that matplotlib's lacks.
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure.savefig(file, format=file_format, dpi=_PNG_DPI, metadata={"Date": None})
     return file.getvalue()
 

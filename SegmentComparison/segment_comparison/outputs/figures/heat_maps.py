@@ -52,7 +52,7 @@ def _draw(figure: Figure, axes: Axes, view: HeatMap) -> None:
     first, last = view.ends
     colours = LinearSegmentedColormap.from_list("", view.scale.stops[:: 1 if first < last else -1], 255)
     look = {"edgecolors": "white", "linewidth": 0.8} if len(view.values) <= _MOST_NAMED else {"rasterized": True}
-    cells = axes.pcolormesh(view.values, cmap=colours, vmin=min(view.ends), vmax=max(view.ends), **look)  # type: ignore[arg-type]
+    cells = axes.pcolormesh(view.values, cmap=colours, vmin=min(view.ends), vmax=max(view.ends), **look)
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
     axes.set_title(view.title, color=INK, size=LABEL_POINTS)

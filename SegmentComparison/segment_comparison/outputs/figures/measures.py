@@ -16,13 +16,12 @@ from segment_comparison.outputs.figures.canvas import (
     MUTED,
     SMALL_POINTS,
     add_legend,
-    category_colours,
     new_figure,
     short_name,
     style,
 )
 from segment_comparison.outputs.headings import heading
-from segment_comparison.views.colours import Colour
+from segment_comparison.views.colours import Colour, category_colours
 
 _FEW_POINTS = 100
 _MOST_VECTOR_POINTS = 500
@@ -59,10 +58,10 @@ class Points:
         for group, colour in self.colours.items():
             yield self.values[groups == group], dots(count, colour)
 
-    def worst(self, *measures: int) -> set[int]:
-        """The worst point by each of these measures."""
-        signs = [-1 if self.columns[measure].better == "higher" else 1 for measure in measures]
-        return set((self.values[:, measures] * signs).argmax(axis=0).tolist())
+    def worst(self) -> list[int]:
+        """The worst point by each measure, each point once."""
+        signs = [-1 if column.better == "higher" else 1 for column in self.columns]
+        return list(dict.fromkeys((self.values * signs).argmax(axis=0).tolist()))
 
 
 def dots(count: int, colour: Colour) -> dict[str, Any]:
@@ -82,9 +81,12 @@ def three_axis_figure(points: Points) -> Figure:
     if len(points.values) <= _FEW_POINTS:
         for x, y, z in points.values:
             axes.plot([x, x], [y, y], [0, z], color=MUTED, linewidth=0.5, alpha=0.6)
-    for worst in sorted(points.worst(0, 1, 2)):
-        name = f"  {short_name(points.names[worst])}"
-        axes.text(*points.values[worst], name, size=SMALL_POINTS, color=INK, zorder=4, va="bottom")
+    # The worst points often lie together, where their names would cover each other.
+    key = []
+    for number, worst in enumerate(points.worst(), 1):
+        axes.text(*points.values[worst], f" {number}", size=SMALL_POINTS, color=INK, weight="bold", zorder=4)
+        key.append(f"{number}  {short_name(points.names[worst])}")
+    figure.text(0.01, 0.97, "\n".join(key), va="top", size=SMALL_POINTS, color=INK, linespacing=1.5)
     for axis, column in zip((axes.xaxis, axes.yaxis, axes.zaxis), points.columns, strict=True):
         axis.set_label_text(heading(column), color=INK, size=SMALL_POINTS)
         axis.set_major_locator(MaxNLocator(4))

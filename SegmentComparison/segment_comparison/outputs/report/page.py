@@ -15,7 +15,7 @@ from segment_comparison.outputs.files import replacing
 from segment_comparison.outputs.text import readable
 from segment_comparison.version import __version__
 
-_LONGEST_FILE_STEM = 60
+_LONGEST_FILE_STEM = 80
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Picture:
     @property
     def file_stem(self) -> str:
         """The name under which the reader saves it."""
-        return re.sub(r"\W+", "-", self.name)[:_LONGEST_FILE_STEM].strip("-")
+        # The end says which figure it is.
+        return re.sub(r"\W+", "-", self.name)[-_LONGEST_FILE_STEM:].strip("-")
 
 
 def write_page(
@@ -70,4 +71,4 @@ def shown(value: object, unit: str = "") -> str:
 
 def _sort_key(value: object) -> str:
     """The full-precision number, as JavaScript reads it."""
-    return str(value).replace("inf", "Infinity")
+    return str(value).lstrip("<").replace("inf", "Infinity")

@@ -14,7 +14,7 @@ from segment_comparison.outputs.report.cohort.summaries import TABULATED, notes_
 from segment_comparison.outputs.report.sections import Where, where
 from segment_comparison.views.pair_views import pair_views
 
-_MOST_LISTED, _MOST_WORST = 30, 12
+_MOST_LISTED, _MOST_WORST, _MOST_DRAWN = 30, 12, 3
 _EVERY_COMPARISON_UP_TO = 200
 
 
@@ -52,12 +52,17 @@ def worst_section(content: Content) -> Section:
     worst = list(itertools.islice(in_turn.values(), _MOST_WORST))
     if not worst:
         return Section("Worst cases", [])
-    explanation = "The worst by each leading measure in turn, of which the first are drawn."
+    explanation = (
+        "The worst by each leading measure in turn. The first three of different cases or structures are drawn."
+    )
     if others := len(content.rows) - len(measured):
         explanation += f" Comparisons without surface distances ({others:,}), such as misses, are not among them."
     columns = [*_columns(content, "segment"), *content.shown(TABULATED)]
     listing = Listing("", explanation, columns, worst, f"{content.comparisons.name}.csv")
-    return Section("Worst cases", [listing, *(_where(content, row) for row in worst[: len(leading)])])
+    different: dict[tuple[object, object], Row] = {}
+    for row in worst:
+        different.setdefault((row["case"], row["segment"]), row)
+    return Section("Worst cases", [listing, *(_where(content, row) for row in list(different.values())[:_MOST_DRAWN])])
 
 
 def comparisons_section(content: Content) -> Section:

@@ -10,14 +10,15 @@ from segment_comparison.cohort.summary import counts
 from segment_comparison.cohort.table import BASIS, CohortTable, Group
 from segment_comparison.measures.catalogue import LEADING, Column, Row
 from segment_comparison.measures.comparison import Comparison
-from segment_comparison.outputs.figures.canvas import category_colours, spoken_name
+from segment_comparison.outputs.figures.canvas import spoken_name
 from segment_comparison.outputs.headings import heading
 from segment_comparison.outputs.report.page import Picture
 from segment_comparison.outputs.report.sections import Rows, Where
-from segment_comparison.views.colours import Colour
+from segment_comparison.views.colours import Colour, category_colours
 
 MOST_ROWS = 400
 
+_P_VALUES = ("p", "p_holm", "p_descriptive", "pearson_p_descriptive")
 _KIND_WORDS = {"between": "between raters", "within": "within a rater"}
 
 
@@ -126,7 +127,9 @@ class Content:
         keys = [key for key in ("measure", "measure_a", "measure_b") if key in by_name]
         titles = {each.name: heading(each) if name == "tests" else each.title for each in self.comparisons.columns}
         rows = [
-            row | {key: titles[str(row[key])] for key in keys}
+            row
+            | {key: titles[str(row[key])] for key in keys}
+            | {key: "<1e-300" for key in _P_VALUES if row.get(key) == 0}
             for row in table.rows()
             if not wanted or all(row[key] in wanted for key in keys)
         ]

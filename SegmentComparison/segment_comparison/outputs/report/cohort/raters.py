@@ -30,7 +30,7 @@ def raters_section(content: Content, most_figures: int | None) -> Section:
     pictures = [
         Picture(
             partial(_agreement_figure, name, raters, content.shown(), cells[name]),
-            f"rater agreement {name}",
+            f"{name} rater agreement",
             "The mean of each pair of raters, and of one rater’s repeated runs; darker is worse. Missed and extra "
             f"structures count as Tanimoto 0, and have no distance. {counted(Group({}, rows, True))}.",
         )
@@ -51,7 +51,7 @@ def measures_section(content: Content, most_figures: int | None) -> Section:
     pictures = [
         Picture(
             partial(_correlation_figure, name, content.shown(STUDIED), rows),
-            f"correlations {name}",
+            f"{name} correlations",
             "Over the finite values of the between-rater comparisons. Blank means that a measure does not vary, or "
             f"has fewer than three values. {counted(between[name])}.",
         )

@@ -38,13 +38,10 @@ def summary_section(content: Content) -> Section:
     )
     if any("few cases" in str(row["interval"]) for row in rows):
         means += f" Intervals marked * rest on fewer than {FEW_CASES} cases, and are probably too narrow."
-    return Section(
-        "Summary",
-        [
-            wide_summary(content, "summary", rows, by, "Medians", medians, is_mean=False),
-            wide_summary(content, "summary", rows, by, "Means", means, is_mean=True),
-        ],
-    )
+    listings = [wide_summary(content, "summary", rows, by, "Medians", medians, is_mean=False)]
+    if any(int(row["n"]) > 1 for row in rows):
+        listings.append(wide_summary(content, "summary", rows, by, "Means", means, is_mean=True))
+    return Section("Summary", listings)
 
 
 def wide_summary(
@@ -79,7 +76,8 @@ def box_section(content: Content, most_figures: int | None) -> Section:
     caption = (
         "Boxes span the quartiles and mark the median; whiskers reach the last value within 1.5 box lengths. Points "
         f"are all values or, above {EVERY_POINT_UP_TO}, those beyond the whiskers. A missed or extra structure has "
-        "Tanimoto 0 and an infinite distance, which has no point and can carry its box off the panel."
+        "Tanimoto 0 and an infinite distance, which has no point and can carry its box off the panel; ∞ "
+        "marks an infinite median."
     )
     pictures = []
     for part in range(figures)[:most_figures]:

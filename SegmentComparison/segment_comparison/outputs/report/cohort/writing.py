@@ -7,7 +7,7 @@ from pathlib import Path
 from segment_comparison.cohort.table import Group
 from segment_comparison.names import listed
 from segment_comparison.outputs.figures.canvas import save_figure
-from segment_comparison.outputs.files import check_not_an_input
+from segment_comparison.outputs.files import check_not_an_input, replacing
 from segment_comparison.outputs.report.cohort.cases import comparisons_section, problems_section, worst_section
 from segment_comparison.outputs.report.cohort.content import Content, Section, counted
 from segment_comparison.outputs.report.cohort.raters import measures_section, raters_section
@@ -16,19 +16,22 @@ from segment_comparison.outputs.report.cohort.volumes import volume_section
 from segment_comparison.outputs.report.page import Picture, write_page
 from segment_comparison.outputs.report.sections import Where
 
+_CAPTIONS = "captions.txt"
 _MOST_BOX_FIGURES, _MOST_VOLUME_FIGURES, _MOST_HEAT_MAPS = 6, 1, 4
 
 
 def write_report(path: str | Path, content: Content, title: str | None, checkpoint: Callable[[], None]) -> None:
     """However large the run, the page has a bounded number of figures and rows, and says what it leaves out."""
     design = content.design
-    facts = {"Cases": f"{len(design.cases):,}"}
+    facts = {
+        "Cases": f"{len(design.cases):,}",
+        "Structures": f"{len({group.key['segment'] for group in content.groups}):,}",
+        "Comparisons": counted(Group({}, content.rows, True)),
+    }
     if design.is_study:
         facts |= {"Raters": listed(design.humans), "Algorithms": listed(design.sides[len(design.humans) :])}
     else:
         facts["Methods"] = listed(design.sides[1:])
-    facts["Structures"] = f"{len({group.key['segment'] for group in content.groups}):,}"
-    facts["Comparisons"] = counted(Group({}, content.rows, True))
     notes = list(content.notes)
     if content.drawn_convention:
         notes.append(f"Figures and counts are in the convention {content.drawn_convention}. The statistics have all.")
@@ -47,18 +50,20 @@ def write_report(path: str | Path, content: Content, title: str | None, checkpoi
 
 
 def write_figures(folder: Path, content: Content, formats: Sequence[str], inputs: Sequence[Path]) -> list[Path]:
-    """The report's figures, and those that it has no room for."""
+    """The report's figures and those that it has no room for. Their captions, with the counts, go beside them."""
     seen: Counter[str] = Counter()
-    files: dict[Path, Picture] = {}
+    pictures: dict[str, Picture] = {}
     for picture in _pictures(_sections(content, is_bounded=False)):
         seen[picture.file_stem.casefold()] += 1
         repeat = seen[picture.file_stem.casefold()]
-        stem = f"{picture.file_stem} ({repeat})" if repeat > 1 else picture.file_stem
-        files |= {folder / f"{stem}.{ending}": picture for ending in formats}
-    for path in files:
+        pictures[f"{picture.file_stem} ({repeat})" if repeat > 1 else picture.file_stem] = picture
+    files = {folder / f"{stem}.{ending}": picture for stem, picture in pictures.items() for ending in formats}
+    for path in (*files, folder / _CAPTIONS):
         check_not_an_input(path, inputs)
     for path, picture in files.items():
         save_figure(picture.draw(), path)
+    with replacing(folder / _CAPTIONS) as temporary:
+        temporary.write_text("".join(f"{stem}: {picture.caption}\n" for stem, picture in pictures.items()), "utf-8")
     return list(files)
 
 
@@ -83,7 +88,8 @@ def _tests_section(content: Content) -> Section:
         "Holm’s correction is over all structures and pairs of methods of one measure."
     )
     columns = "segment measure method_a method_b n left_out median_a median_b a_better b_better p p_holm"
-    return Section("Tests between methods", content.listing("tests", explanation, columns, content.shown()))
+    listings = content.listing("tests", explanation, columns, content.shown())
+    return Section("Tests between methods", listings if len(content.design.cases) > 1 else [])
 
 
 def _pictures(sections: Sequence[Section]) -> Iterator[Picture]:
