@@ -74,14 +74,17 @@ def as_nodes(reference, test, spacing):
     nodes = []
     for number, array in enumerate((reference, test)):
         solid = np.ascontiguousarray(array.reshape((-1, *array.shape[-2:])), np.uint8)
-        path = Labelmap(solid, (1.0, *spacing)[-3:]).save(f"{peers.SCRATCH.name}/node{number}.nrrd")
+        path = Labelmap(solid, (1.0, *spacing)[-3:]).save(f"{peers.SCRATCH.name}/node{number}.nii")
         nodes.append(load_node(logic, path))
     return logic, *nodes
 
 
 def load_node(logic, path):
     import slicer
+    import vtk
 
+    vtk.vtkLogger.SetStderrVerbosity(vtk.vtkLogger.VERBOSITY_ERROR)
+    vtk.vtkOutputWindow.GetInstance().SetDisplayModeToNever()
     loader = slicer.vtkSlicerSegmentationsModuleLogic()
     loader.SetMRMLScene(logic.scene)
     return loader.LoadSegmentationFromFile(str(path))

@@ -1,14 +1,12 @@
 """How two lattices relate, and moving voxels from one to the other."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from segment_comparison.geometry.encoding import BLOCK_VOXELS, encode_blocks
+from segment_comparison.geometry.encoding import encode_blocks
 from segment_comparison.geometry.grid import Grid, apply, box_corners, spacing_mm, voxel_volume_mm3
 from segment_comparison.geometry.runs import STEPS, Runs, ranges, to_indices, to_keys
 from segment_comparison.geometry.shapes import Mask
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.types import Bools, Floats, Ints
 
 # What header rounding may do to one lattice: scale or turn it a little, and move its origin a little.
 _ROUNDING_OF_AXES = 1e-3
@@ -19,6 +17,8 @@ _LARGEST_DRIFT_VOXELS = 0.45
 # whichever way the arrays are stored. No face or diagonal of a lattice is at right angles to it.
 _TIE_DIRECTION = np.array([0.61, 0.79, 1.0])
 _TIE_VOXELS = 1e-3
+
+_SAMPLES_AT_ONCE = 16_000
 
 
 def index_map(source: Floats, target: Floats, low: Ints, high: Ints) -> Ints | None:
@@ -68,24 +68,7 @@ def onto_lattice(mask: Mask, affine: Floats) -> tuple[Runs, bool]:
         turn[:3, :3] = directions.T
         return _stretched(reindexed(mask.runs, turn[:3].astype(np.int64)), turn @ to_source), True
     low, high = centres_within(mask.hull_mm, affine, margin=1)
-    return sampled(mask.runs, low, high, lambda indices: apply(to_source, indices)), True
-
-
-def sampled(source: Runs, low: Ints, high: Ints, to_source: Callable[[Floats], Floats]) -> Runs:
-    """The voxels from `low` to `high` whose centres, (n, 3) indices, `to_source` takes into a source voxel."""
-    source_low, source_high = source.bounds[0] - 1, source.bounds[1] + 1
-    dense = source.to_array(source_low, source_high)
-    planes, rows, columns = (high - low + 1).tolist()
-    rows_per_block = max(1, BLOCK_VOXELS // 8 // columns)
-
-    def block(first_row: int) -> np.typing.NDArray[np.bool_]:
-        row = np.arange(first_row, min(first_row + rows_per_block, planes * rows))[:, None]
-        centres = np.stack(np.broadcast_arrays(row // rows, row % rows, np.arange(columns))).reshape(3, -1).T + low
-        nearest = np.floor(to_source(centres.astype(float)) + (0.5 - source_low)).astype(np.int64)
-        return np.asarray(dense.take(np.ravel_multi_index(tuple(nearest.T), dense.shape, mode="clip")))
-
-    labels = encode_blocks(map(block, range(0, planes * rows, rows_per_block)), (planes, rows, columns))
-    return labels.get(1, Runs.empty()).shifted(int(low @ STEPS))
+    return _sampled(mask.runs, low, high, to_source), True
 
 
 def inside_grid(runs: Runs, affine: Floats, grid: Grid) -> Runs:
@@ -167,3 +150,27 @@ def _stretched(runs: Runs, to_source: Floats) -> Runs:
     plane, row = np.divmod(ranges(np.zeros_like(planes), planes * rows), rows[run])
     starts = to_keys(low)[run] + plane * STEPS[0] + row * STEPS[1]
     return Runs.merged(starts, starts + lengths[run])
+
+
+def _sampled(source: Runs, low: Ints, high: Ints, to_source: Floats) -> Runs:
+    """Resample between lattices that are turned against each other, voxel by voxel from `low` to `high`."""
+    source_low, source_high = source.bounds[0] - 1, source.bounds[1] + 1
+    dense = source.to_array(source_low, source_high)
+    planes, rows, columns = (high - low + 1).tolist()
+    row_starts = apply(to_source, to_indices(Runs.box(low, high).starts).T) + (0.5 - source_low)
+    along_row = np.outer(to_source[:3, 2], np.arange(columns))
+    rows_at_once = max(1, _SAMPLES_AT_ONCE // columns)
+
+    def inside(starts: Floats) -> Bools:
+        addresses = np.zeros((len(starts), columns), np.int64)
+        for axis, length in enumerate(dense.shape):
+            exact = starts[:, axis, None] + along_row[axis]
+            addresses *= length
+            addresses += exact.clip(0, length - 1, out=exact).astype(np.int32)
+        return np.asarray(dense.take(addresses.ravel()))
+
+    def block(starts: Floats) -> Bools:
+        return np.concatenate([inside(starts[row : row + rows_at_once]) for row in range(0, len(starts), rows_at_once)])
+
+    blocks = map(block, np.array_split(row_starts, len(row_starts) // (64 * rows_at_once) + 1))
+    return encode_blocks(blocks, (planes, rows, columns)).get(1, Runs.empty()).shifted(int(low @ STEPS))
