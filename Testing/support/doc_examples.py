@@ -1,0 +1,33 @@
+"""The code examples of the manual, and the files that they take for granted."""
+
+import re
+from pathlib import Path
+
+from segment_comparison.outputs.tables import write_csv
+from segment_comparison.samples import phantom
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def python_blocks(page, in_slicer=False):
+    return blocks(page, "python slicer" if in_slicer else "python")
+
+
+def write_samples(folder):
+    """manual.seg.nrrd and auto.seg.nrrd, folders of two cases, and a manifest of each kind."""
+    cases = {f"p{seed}": phantom((16, 48, 48), seed) for seed in range(2)}
+    for name, labelmap in zip(("manual", "auto"), cases["p0"], strict=True):
+        labelmap.save(folder / f"{name}.seg.nrrd")
+    sides = {"manual": 0, "predictions": 1, "other": 0, "anna": 0, "ben": 1, "carla": 0}
+    for case, pair in cases.items():
+        for name, side in sides.items():
+            pair[side].save(folder / name / (f"{case}_gt.seg.nrrd" if name == "manual" else f"{case}.seg.nrrd"))
+    batch = [{"case": c, "reference": f"anna/{c}.seg.nrrd", "test": f"ben/{c}.seg.nrrd"} for c in cases]
+    study = [{"case": c, "rater": r, "path": f"{r}/{c}.seg.nrrd"} for c in cases for r in ("anna", "ben", "carla")]
+    write_csv(folder / "manifest.csv", list(batch[0]), batch)
+    write_csv(folder / "raters.csv", list(study[0]), study)
