@@ -10,19 +10,23 @@ set(MODULE_SCRIPTS
   segment_comparison/api/options.py
   segment_comparison/api/result.py
   segment_comparison/api/runner/__init__.py
-  segment_comparison/api/runner/case.py
-  segment_comparison/api/runner/checks.py
-  segment_comparison/api/runner/executors.py
-  segment_comparison/api/runner/fingerprint.py
-  segment_comparison/api/runner/journal.py
-  segment_comparison/api/runner/matching.py
-  segment_comparison/api/runner/pool.py
+  segment_comparison/api/runner/cases/__init__.py
+  segment_comparison/api/runner/cases/loading.py
+  segment_comparison/api/runner/cases/voting.py
+  segment_comparison/api/runner/cases/work.py
+  segment_comparison/api/runner/names/__init__.py
+  segment_comparison/api/runner/names/checks.py
+  segment_comparison/api/runner/names/matching.py
+  segment_comparison/api/runner/names/vocabulary.py
+  segment_comparison/api/runner/resume/__init__.py
+  segment_comparison/api/runner/resume/fingerprint.py
+  segment_comparison/api/runner/resume/journal.py
   segment_comparison/api/runner/rows.py
   segment_comparison/api/runner/run.py
-  segment_comparison/api/runner/schedule.py
-  segment_comparison/api/runner/vocabulary.py
-  segment_comparison/api/runner/voting.py
-  segment_comparison/api/runner/work.py
+  segment_comparison/api/runner/workers/__init__.py
+  segment_comparison/api/runner/workers/executors.py
+  segment_comparison/api/runner/workers/pool.py
+  segment_comparison/api/runner/workers/schedule.py
   segment_comparison/api/study.py
   segment_comparison/cli/__init__.py
   segment_comparison/cli/batch.py
@@ -32,6 +36,7 @@ set(MODULE_SCRIPTS
   segment_comparison/cli/study.py
   segment_comparison/cohort/__init__.py
   segment_comparison/cohort/batch_tables.py
+  segment_comparison/cohort/checkpoints.py
   segment_comparison/cohort/consensus.py
   segment_comparison/cohort/design.py
   segment_comparison/cohort/measure_tables.py
@@ -45,6 +50,7 @@ set(MODULE_SCRIPTS
   segment_comparison/cohort/statistics/significance.py
   segment_comparison/cohort/summary.py
   segment_comparison/cohort/table.py
+  segment_comparison/cohort/volume_tables.py
   segment_comparison/cores.py
   segment_comparison/errors.py
   segment_comparison/geometry/__init__.py
@@ -73,6 +79,7 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/segmentation.py
   segment_comparison/geometry/shapes.py
   segment_comparison/geometry/shared_search.py
+  segment_comparison/geometry/slabs.py
   segment_comparison/geometry/slicing.py
   segment_comparison/geometry/surface.py
   segment_comparison/geometry/triangles.py
@@ -110,6 +117,7 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/manifest.py
   segment_comparison/inputs/pairing.py
   segment_comparison/inputs/polydata.py
+  segment_comparison/inputs/preview.py
   segment_comparison/inputs/proposal.py
   segment_comparison/inputs/sources.py
   segment_comparison/inputs/structures/__init__.py
@@ -197,6 +205,7 @@ set(MODULE_SCRIPTS
   segment_comparison/outputs/figures/measures.py
   segment_comparison/outputs/figures/pair.py
   segment_comparison/outputs/files.py
+  segment_comparison/outputs/folder.py
   segment_comparison/outputs/headings.py
   segment_comparison/outputs/notes.py
   segment_comparison/outputs/report/__init__.py

@@ -12,7 +12,7 @@ from segment_comparison.panel.widgets.dialogs import showMethods
 from segment_comparison.panel.widgets.sheet_view import SheetView
 from segment_comparison.panel.widgets.status import Status
 
-_VISIBLE_ROWS = 5
+_VISIBLE_ROWS = 4
 
 
 class CohortTab(Section):
@@ -49,7 +49,7 @@ class CohortTab(Section):
         reason = cohort.why_not()
         ui.runButton.enabled = not reason and not cohort.worker.is_busy
         ui.runButton.toolTip = plainToolTip(reason or _("Compare all cases. A run that was stopped goes on."))
-        self.status.show(reason or cohort.message, isWarning=bool(cohort.result and cohort.result.has_errors))
+        self.status.show(reason or cohort.message, isWarning=cohort.needs_attention)
         ui.results.setVisible(cohort.summary is not None)
         self.summary.show(cohort.summary)
         self.worst.show(cohort.worst, cohort.row)

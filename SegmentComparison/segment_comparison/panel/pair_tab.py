@@ -41,7 +41,7 @@ class PairTab(Section):
         self.onClick(ui.compareButton, self.pair.compare)
         self.onClick(ui.pairingButton, lambda: pairByHand(self))
         self.onClick(ui.copyButton, self._copy)
-        self.onClick(ui.methodsButton, lambda: self.pair.record and showMethods(self.pair.record.methods))
+        self.onClick(ui.methodsButton, lambda: showMethods(self.pair.record.methods if self.pair.record else ""))
         self.addExportMenu(ui.saveButton, lambda: pair_exports(session))
         self._addDetailsMenu()
 
@@ -88,7 +88,7 @@ class PairTab(Section):
 
     def _addDetailsMenu(self) -> None:
         menu = qt.QMenu(self.ui.detailsButton)
-        details = {
+        details: dict[str, tuple[str, Callable[..., Table]]] = {
             _("Per slice, as the image was sliced"): ("slices", Result.slices),
             _("Per axial slice"): ("slices", partial(Result.slices, axis="axial")),
             _("Per coronal slice"): ("slices", partial(Result.slices, axis="coronal")),

@@ -56,7 +56,7 @@ def checkPanel(test: TestCase) -> None:
 
 
 def openedOnEmptyScene() -> "Panel":
-    # Slicer logs errors when it closes a scene in which two segmentations are shown.
+    # Slicer itself can log an error when it closes a scene that holds two segmentations.
     for node in nodes_of(slicer.mrmlScene, "vtkMRMLSegmentationNode"):
         slicer.mrmlScene.RemoveNode(node)
     slicer.mrmlScene.Clear()

@@ -56,4 +56,4 @@ def _outlineKey() -> str:
         side: f'<span style="color: {qt.QColor.fromRgbF(*colour).name()}">■</span>'
         for side, colour in SIDE_COLOURS.items()
     }
-    return _("Outlines: {reference} reference, {test} test").format(**swatches)
+    return str(_("Outlines: {reference} reference, {test} test").format(**swatches))

@@ -58,7 +58,7 @@ def test_the_leading_measures_stand_first_and_conventions_are_told_apart(session
     compared(session)
     sheet = session.pair.sheet
     assert [column.name for column in sheet.columns[:3]] == ["tanimoto", "mean_distance_mm", "hausdorff_mm"]
-    assert sheet.names[:2] == ["Liver · standard", "Liver · slicerrt"]
+    assert [sheet.name(0), sheet.name(1)] == ["Liver · standard", "Liver · slicerrt"]
 
 
 def test_the_csv_has_full_precision_and_never_replaces_an_input(session, scene, tmp_path):

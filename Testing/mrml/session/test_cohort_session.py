@@ -45,9 +45,9 @@ def test_a_batch_gives_medians_and_opens_its_worst_case(session, scene, folders,
     image, layers = nodes.volume(scene, nodes.A), scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
     layers.SetBackgroundVolumeID(image.GetID())
     batch = ran(session, "batch", batch_reference=folders[0], batch_folders=folders[1:], batch_out=str(tmp_path / "o"))
-    assert batch.summary.names == ["Label 1 · r1", "Label 1 · r2"]
+    assert [batch.summary.name(0), batch.summary.name(1)] == ["Label 1 · r1", "Label 1 · r2"]
     assert [(row["n"], row["hausdorff_mm"]) for row in batch.summary.rows] == [(3, 1), (3, 2)]
-    assert batch.worst.names[0] == "c2 · Label 1 · r2"
+    assert batch.worst.name(0) == "c2 · Label 1 · r2"
     batch.open_case(0)
     assert abs(nodes.distances(settle(session).store.node("surface"))).max() == 4
     assert layers.GetBackgroundVolumeID() != image.GetID()

@@ -54,7 +54,7 @@ class Backdrop:
 
     def _added(self, comparison: Comparison) -> Node:
         affine = comparison.frame.affine
-        indices = apply(np.linalg.inv(affine), hull_of(comparison))
+        indices = apply(np.linalg.inv(affine).astype(float), hull_of(comparison))
         low = np.floor(indices.min(axis=0)).astype(np.int64) - _MARGIN_VOXELS
         size = np.ceil(indices.max(axis=0)) + _MARGIN_VOXELS - low + 1
         steps = np.ceil(size / _MOST_VOXELS_PER_AXIS)

@@ -108,7 +108,8 @@ class Store:
         document = {"format_version": FORMAT_VERSION, **asdict(replace(self.choices, **changes))}
         self._made().SetParameter(PARAMETER, json.dumps(document))
 
-    def node(self, role: str) -> Node | None:
+    def node(self, role: str) -> Node:
+        """None if the role has no node."""
         parameters = self._found()
         return None if parameters is None else parameters.GetNodeReference(role)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.layout import nodes_of
 
-_SWITCHES = {
+_SWITCHES: dict[str, dict[str, type[float]]] = {
     "vtkMRMLViewNode": {"BoxVisible": int, "AxisLabelsVisible": int},
     "vtkMRMLSliceCompositeNode": {"LabelOpacity": float, "ForegroundOpacity": float},
     "vtkMRMLDisplayNode": {"Visibility": int},

@@ -37,7 +37,7 @@ class Cohort:
         self.summary: Sheet | None = None
         self.worst: Sheet | None = None
         self.row: int | None = None
-        self.methods = ""
+        self.methods = self._called = ""
         self.folder: Path | None = None
         self._tables: list[object] = []
 
@@ -63,6 +63,7 @@ class Cohort:
             return result
 
         self.clear()
+        self._called = repr(call)
         self.worker.start(_("Comparing"), work, partial(self._publish, folder))
 
     def open_case(self, index: int) -> None:
@@ -70,9 +71,7 @@ class Cohort:
         if (result := self.result) is None or self.worst is None:
             return
         row, self.row = self.worst.rows[index], index
-        self._viewer.show(
-            self.kind, self.worst.names[index], lambda: (one := result.recompute(row), one.comparisons[0])
-        )
+        self._viewer.show(self.kind, self.worst.name(index), lambda: (one := result.recompute(row), one.comparisons[0]))
 
     def report(self, worker: Worker, opened: Callable[[Path], None]) -> None:
         """Hand over the report, first writing it if it was skipped for lack of a package."""
@@ -87,22 +86,33 @@ class Cohort:
         return (self.folder or Path(self._chosen("out")).expanduser()) / "report.html"
 
     @property
+    def is_out_of_date(self) -> bool:
+        return self.result is not None and not self.why_not() and repr(self._call()) != self._called
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.is_out_of_date or (self.result is not None and self.result.has_errors)
+
+    @property
     def message(self) -> str:
         """What the user should know of the run."""
-        if self.result is None:
+        if (result := self.result) is None:
             return _("From the saved scene. Run it again to open a case.") if self.summary else ""
-        result = self.result
-        errors = list(dict.fromkeys(f"{row['case']}: {row['notes']}" for row in result.errors()))
+        if self.is_out_of_date:
+            return _("Out of date: the inputs or options above are not those of this result.")
         lines = [_("Cases: {cases}. All tables are in the output folder.").format(cases=len(result.design.cases))]
-        if errors:
+        if errors := list(dict.fromkeys(f"{row['case']}: {row['notes']}" for row in result.errors())):
             lines.append(_("Failed: {count}. {first}").format(count=len(errors), first=" ".join(errors[:_MOST_ERRORS])))
+        if self.report_path.name in result.skipped:
+            lines.append(_("The report was skipped for lack of packages, which Open report offers to install."))
         return in_panel_words(" ".join([*lines, *result.notes]))
 
     def follow_scene(self) -> None:
         nodes = [self._store.node(f"{self.kind}_{name}") for name in _TABLES]
         if nodes == self._tables:
             return
-        self._tables, self.summary, self.worst = list(nodes), None, None
+        self._tables = list(nodes)
+        self.result = self.summary = self.worst = self.row = self.folder = None
         try:
             summary, worst = (node and self._logic.storedResult(node) for node in nodes)
         except InputError as error:
@@ -113,7 +123,7 @@ class Cohort:
             self.summary = _medians(Sheet(summary.columns, summary.rows), self.worst)
 
     def clear(self) -> None:
-        if self._viewer.owner == self.kind:
+        if self._viewer.owner in (self.kind, ""):
             self._viewer.clear()
         for name in _TABLES:
             if (node := self._store.node(f"{self.kind}_{name}")) is not None:
@@ -126,9 +136,9 @@ class Cohort:
         self._tables = []
 
     def _publish(self, folder: Path, result: "CohortResult") -> None:
-        self.result, self.folder = result, folder
         self._store.set_nodes(**{f"{self.kind}_{name}": self._logic.showTable(result, name) for name in _TABLES})
         self.follow_scene()
+        self.result, self.folder = result, folder
 
     def _chosen(self, name: str) -> str:
         return str(getattr(self._store.choices, f"{self.kind}_{name}", "")).strip()

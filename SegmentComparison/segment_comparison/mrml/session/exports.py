@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import mapping_csv
 from segment_comparison.inputs.structures.label_map import HandMadePair
@@ -16,6 +19,8 @@ from segment_comparison.outputs.files import check_not_an_input, replacing
 from segment_comparison.outputs.surface import write_surface
 from segment_comparison.outputs.tables import tab_separated, write_csv
 
+Content = TypeVar("Content")
+
 
 @dataclass(frozen=True)
 class Export:
@@ -27,23 +32,22 @@ class Export:
 
 def table_exports(sheet: Sheet | None, stem: str) -> list[Export]:
     return [
-        Export(_("Table as CSV"), f"{stem}.csv", sheet and (lambda path: write_csv(path, _names(sheet), sheet.rows))),
-        Export(_("Table as Excel workbook"), f"{stem}.xlsx", sheet and (lambda path: _write_workbook(sheet, path))),
+        _export(_("Table as CSV"), f"{stem}.csv", _write_csv, sheet),
+        _export(_("Table as Excel workbook"), f"{stem}.xlsx", _write_workbook, sheet),
     ]
 
 
 def pair_exports(session: Session) -> list[Export]:
-    result = session.pair.result
-    report = Export(_("Report with figures"), "report.html", None if result is None else result.save_report)
+    report = _export(_("Report with figures"), "report.html", Result.save_report, session.pair.result)
     return [*table_exports(session.pair.sheet, "comparison"), report]
 
 
 def view_exports(session: Session) -> list[Export]:
     shown = session.viewer.shown if session.viewer.shown and session.viewer.shown.surface else None
     return [
-        Export(_("Map as PNG"), "map.png", shown and (lambda path: _write_map(shown, path))),
-        Export(_("Histogram as PNG"), "histogram.png", shown and (lambda path: _write_histogram(shown, path))),
-        Export(_("Coloured surface as VTP"), "surface.vtp", shown and (lambda path: _write_surface(shown, path))),
+        _export(_("Map as PNG"), "map.png", _write_map, shown),
+        _export(_("Histogram as PNG"), "histogram.png", _write_histogram, shown),
+        _export(_("Coloured surface as VTP"), "surface.vtp", _write_surface, shown),
     ]
 
 
@@ -73,6 +77,14 @@ def start_export(session: Session, export: Export, path: str) -> None:
     session.exporter.start(_("Writing {name}").format(name=Path(path).name), lambda progress: write(Path(path)))
 
 
+def _export(title: str, file_name: str, write: Callable[[Content, Path], None], content: Content | None) -> Export:
+    return Export(title, file_name, None if content is None else partial(write, content))
+
+
+def _write_csv(sheet: Sheet, path: Path) -> None:
+    write_csv(path, _names(sheet), sheet.rows)
+
+
 def _names(sheet: Sheet) -> list[str]:
     return [column.name for column in sheet.all_columns]
 
@@ -84,7 +96,6 @@ def _write_workbook(sheet: Sheet, path: Path) -> None:
 
 
 def _write_map(shown: Shown, path: Path) -> None:
-    """As it is on the screen."""
     from segment_comparison.outputs.figures.canvas import save_figure
     from segment_comparison.outputs.figures.pair import map_figure
 

@@ -11,6 +11,7 @@ from segment_comparison.mrml.types import Scene
 from segment_comparison.mrml.writing.layout import jump_slices, nodes_of
 
 _MARGIN = 1.35
+_FAR_MM = 1e6
 _LEAST_FIELD_MM = 80.0
 
 
@@ -48,6 +49,14 @@ def face(scene: Scene, point_mm: Floats) -> None:
             node.SetViewUp((0, 0, 1) if abs(outward[2]) < 0.95 * length else (0, 1, 0))
             camera.OrthogonalizeViewUp()
             node.ResetClippingRange()
+
+
+def face_flat_image(scene: Scene, comparison: Comparison) -> None:
+    """A 2D contour is seen from the side from which the slice views see it: inferior, anterior or left."""
+    frame = comparison.frame
+    if frame.flat_axis is not None and len(hull_mm := hull_of(comparison)):
+        normal = frame.affine[:3, frame.flat_axis]
+        face(scene, hull_mm.mean(axis=0) + _FAR_MM * normal * np.copysign(1, normal @ (-1, 1, -1)))
 
 
 def _inner_point_mm(comparison: Comparison) -> Floats | None:

@@ -120,7 +120,7 @@ class Pair:
             self._awaits_restoring = self.record is not None
             self.restore()
         elif self._store.choices.tab == TAB:
-            self._viewer.show(TAB, self.sheet.names[row], lambda: (result, result.comparisons[row]), aim=aim)
+            self._viewer.show(TAB, self.sheet.name(row), lambda: (result, result.comparisons[row]), aim=aim)
 
     @property
     def staleness(self) -> str:
@@ -209,9 +209,10 @@ class Pair:
     def _start(self, title: str, finish: Callable[[tuple[Result, Record]], None]) -> None:
         store, choices = self._store, self._store.choices
         self.worker.cancel()
+        reference, test = map(store.node, SIDES)
         try:
             snapshot = self._logic.snapshot(
-                *map(store.node, SIDES), choices.reference_segment, choices.test_segment, **pair_options(store)
+                reference, test, choices.reference_segment, choices.test_segment, **pair_options(store)
             )
         except (InputError, MemoryError) as error:
             self.worker.fail(error)
@@ -242,6 +243,7 @@ class Pair:
 
     def _load(self, table: Node) -> None:
         self.forget()
+        self._viewer.forget()
         self._stored = table.GetAttribute(RECORD_ATTRIBUTE)
         try:
             self._keep(table, self._logic.storedResult(table), None)

@@ -37,7 +37,7 @@ class Session:
             scene.NodeAddedEvent: self._on_change,
             scene.NodeRemovedEvent: self._on_change,
             scene.EndBatchProcessEvent: self._on_change,
-            scene.StartCloseEvent: self._forget,
+            scene.StartCloseEvent: self._on_close,
         }
         self._observers = [scene.AddObserver(event, handler) for event, handler in handlers.items()]
 
@@ -136,10 +136,16 @@ class Session:
         self._scene_has_changed = True
         self._wake()
 
-    def _forget(self, *_event: object) -> None:
+    def _on_close(self, *_event: object) -> None:
+        self.viewer.clear()  # Slicer would log an error for each segmentation among the views.
+        self._forget()
+
+    def _forget(self) -> None:
         hide_clutter(self.scene, None)
         self._backdrop.show(None)
         self.exporter.cancel()
-        for part in (self.pair, self.viewer, *self.cohorts.values()):
-            part.forget()
+        self.pair.forget()
+        self.viewer.forget()
+        for cohort in self.cohorts.values():
+            cohort.forget()
         self._scene_has_changed = True

@@ -1,7 +1,7 @@
 """Rows as the panel's narrow tables show them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +25,7 @@ _WHO = (
     "kind",
     "algorithm",
 )
-_IN_NAMES = {"segment", "status", "notes", *_WHO}
+_IN_NAMES = {"segment", "status", "notes", "slice", "lesion", *_WHO}
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,11 +40,18 @@ class Sheet:
         shown = [column for column in self.all_columns if column.name not in _IN_NAMES]
         return sorted(shown, key=lambda column: column.name.replace("_px", "_mm") not in LEADING)
 
+    def name_lines(self, index: int) -> list[str]:
+        """What a row is about and, where the rows differ in it, who drew it or how it was measured."""
+        row = self.rows[index]
+        who = _joined(row.get(name) for name in self._varying)
+        return [_subject(row), who] if who else [_subject(row)]
+
+    def name(self, index: int) -> str:
+        return _joined(self.name_lines(index))
+
     @cached_property
-    def names(self) -> list[str]:
-        varying = {name for name in (*_WHO, "convention") if len({row.get(name) for row in self.rows}) > 1}
-        parts = [name for name in ("case", "segment", *_WHO[1:], "convention") if name in {"case", "segment", *varying}]
-        return [_name(row, parts) for row in self.rows]
+    def _varying(self) -> list[str]:
+        return [name for name in (*_WHO[1:], "convention") if len({row.get(name) for row in self.rows}) > 1]
 
     def order(self, column: int | None, descending: bool = False) -> list[int]:
         """The rows' indices, sorted by a column. Rows without a value come last."""
@@ -85,8 +92,7 @@ def cell_text(column: Column, value: object) -> str:
     return f"{min(value, 0.999) if value < 1 and not column.unit else value:z.{decimals}f}"
 
 
-def _name(row: Row, parts: Sequence[str]) -> str:
-    words = [segment_title(row[part]) if part == "segment" else str(row[part]) for part in parts if row.get(part)]
+def _subject(row: Row) -> str:
     status = {
         "missing": _("missing"),
         "extra": _("extra"),
@@ -94,4 +100,10 @@ def _name(row: Row, parts: Sequence[str]) -> str:
         "unpaired": _("unpaired"),
         "error": _("error"),
     }.get(str(row.get("status")))
-    return readable(" · ".join(words) + (f" ({status})" if status else ""))
+    numbered = {"slice": _("slice {number}"), "lesion": _("lesion {number}")}
+    part = [words.format(number=row[name]) for name, words in numbered.items() if name in row]
+    return _joined([row.get("case"), segment_title(row.get("segment", "")), *part]) + (f" ({status})" if status else "")
+
+
+def _joined(parts: Iterable[object]) -> str:
+    return readable(" · ".join(str(part) for part in parts if part not in (None, "")))

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
-_: Callable[[str], str]
-try:
-    from slicer.i18n import tr as _
-except ImportError:
-    _ = str
+import slicer
 
-__all__ = ["_"]
+if hasattr(slicer, "app"):
+    from slicer.i18n import tr
+else:
+    tr = str
+
+_: Callable[[str], str] = tr

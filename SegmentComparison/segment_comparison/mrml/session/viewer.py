@@ -10,7 +10,7 @@ from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.mrml.logic import SegmentCompareLogic
 from segment_comparison.mrml.session.choices import Store
-from segment_comparison.mrml.session.framing import face, frame_slices
+from segment_comparison.mrml.session.framing import face, face_flat_image, frame_slices
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.session.worker import Worker
 from segment_comparison.mrml.types import Node
@@ -119,6 +119,7 @@ class Viewer:
             self._update(view)
         if aim:
             self._logic.lookAt(model)
+            face_flat_image(self._logic.scene, shown.comparison)
             frame_slices(self._logic.scene, shown.comparison)
 
     def _show_or_hide_surface(self) -> None:
@@ -148,6 +149,8 @@ class Viewer:
     def _add_plot_view(self) -> None:
         layout = self._logic.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
         before = layout and layout.GetViewArrangement()
+        if layout and before == layout.SlicerLayoutFourUpView:  # Slicer would give up the 3D view for the plot.
+            layout.SetViewArrangement(layout.SlicerLayoutConventionalPlotView)
         self._logic.showInLayout(self._store.node("histogram"))
         self._layouts = layout and (before, layout.GetViewArrangement())
 

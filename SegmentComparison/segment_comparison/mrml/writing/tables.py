@@ -59,15 +59,17 @@ def _storable(text: object) -> str:
 
 
 def _text_array(values: list[object]) -> VtkObject:
-    array = vtkStringArray()
-    for value in values:
-        array.InsertNextValue("" if value is None else _storable(value))
+    array, texts = vtkStringArray(), ["" if value is None else str(value) for value in values]
+    storable = {text: _storable(text) for text in set(texts)}
+    for text in texts:
+        array.InsertNextValue(storable[text])
     return array
 
 
 def _number_array(values: list[object]) -> VtkObject:
-    if values and all(isinstance(value, Integral) and abs(int(value)) < 2**31 for value in values):
-        return numpy_to_vtk(np.array(values, np.int32), deep=True, array_type=VTK_INT)
-    return numpy_to_vtk(
-        np.array([value if isinstance(value, Real) else math.nan for value in values], float), deep=True
-    )
+    kinds = set(map(type, values))
+    gaps = {kind for kind in kinds if not issubclass(kind, Real)}
+    numbers = np.array([math.nan if type(value) in gaps else value for value in values], float)
+    if kinds and all(issubclass(kind, Integral) for kind in kinds) and np.abs(numbers).max() < 2**31:
+        return numpy_to_vtk(numbers.astype(np.int32), deep=True, array_type=VTK_INT)
+    return numpy_to_vtk(numbers, deep=True)

@@ -12,6 +12,7 @@ from segment_comparison.panel.widgets.controls import Widget, plainToolTip, quie
 _TITLE_CHARACTERS = 13
 _NAME_CHARACTERS = 30
 _CELL_CHARACTERS = 40
+_PAGE_ROWS = 150
 _PADDING_PIXELS = 6
 _ARROW_PIXELS = 20
 
@@ -22,13 +23,15 @@ class SheetView:
         self.table, self._visibleRows, self._selected = table, visibleRows, selected
         self._sheet: Sheet | None = None
         self._order: list[int] = []
+        self._filled: set[int] = set()
+        self._lines = 1
         self._current: int | None = None
         self._sorting: tuple[int | None, bool] = None, False
         table.verticalHeader().setSectionResizeMode(qt.QHeaderView.Fixed)
         table.verticalHeader().minimumSectionSize = 1
-        table.verticalHeader().defaultSectionSize = table.fontMetrics().height() + _PADDING_PIXELS
         table.horizontalHeader().highlightSections = False
         table.horizontalHeader().connect("sectionClicked(int)", self._sortBy)
+        table.verticalScrollBar().connect("valueChanged(int)", lambda value: self._fillInSight())
         table.connect("itemSelectionChanged()", self._onSelection)
 
     def show(self, sheet: Sheet | None, current: int | None = None) -> None:
@@ -69,6 +72,9 @@ class SheetView:
     def _fill(self) -> None:
         table, sheet = self.table, self._sheet or Sheet((), ())
         self._order = sheet.order(*self._sorting)
+        long = [index for index in self._order[:_PAGE_ROWS] if len(sheet.name(index)) > _NAME_CHARACTERS]
+        self._lines = max((len(sheet.name_lines(index)) for index in long), default=1)
+        table.verticalHeader().defaultSectionSize = self._lines * table.fontMetrics().lineSpacing() + _PADDING_PIXELS
         with quietly(table):
             table.clear()
             table.setRowCount(len(sheet.rows))
@@ -76,17 +82,20 @@ class SheetView:
             for number, column in enumerate(sheet.columns):
                 title = textwrap.fill(heading(column), max(_TITLE_CHARACTERS, len(heading(column)) // 2 + 4))
                 table.setHorizontalHeaderItem(number, _item(title, f"{heading(column)}: {column.definition}"))
-            for position, index in enumerate(self._order):
-                self._fillRow(sheet, position, index)
-        header, (column, descending) = table.horizontalHeader(), self._sorting
+        self._filled = set()
+        self._fillInSight()
+        self._sizeColumns()
+        if self._visibleRows:
+            self._fit(self._visibleRows)
+
+    def _sizeColumns(self) -> None:
+        table, header, (column, descending) = self.table, self.table.horizontalHeader(), self._sorting
         header.setSortIndicatorShown(False)
         table.resizeColumnsToContents()
         if column is not None:
             header.setSortIndicatorShown(True)
             header.setSortIndicator(column, qt.Qt.DescendingOrder if descending else qt.Qt.AscendingOrder)
             table.setColumnWidth(column, table.columnWidth(column) + _ARROW_PIXELS)
-        if self._visibleRows:
-            self._fit(self._visibleRows)
 
     def _fit(self, visibleRows: int) -> None:
         table, header = self.table, self.table.horizontalHeader()
@@ -98,9 +107,20 @@ class SheetView:
         bar = table.verticalScrollBar().sizeHint.width() * (table.rowCount > visibleRows)
         table.minimumWidth = table.verticalHeader().sizeHint.width() + sum(widths) + bar + 2 * table.frameWidth
 
+    def _fillInSight(self) -> None:
+        """A table per slice can have more cells than can be made without a pause."""
+        top = max(0, self.table.rowAt(0) - _PAGE_ROWS // 10)
+        for position in range(top, min(top + _PAGE_ROWS, len(self._order), self.table.rowCount)):
+            if self._sheet and position not in self._filled:
+                self._filled.add(position)
+                self._fillRow(self._sheet, position, self._order[position])
+
     def _fillRow(self, sheet: Sheet, position: int, index: int) -> None:
-        name, notes = sheet.names[index], sheet.notes(index)
-        title = _item(_shortened(name, _NAME_CHARACTERS) + " *" * bool(notes), f"{name}: {notes}" if notes else name)
+        name, notes = sheet.name(index), sheet.notes(index)
+        lines = [
+            _shortened(line, _NAME_CHARACTERS) for line in (sheet.name_lines(index) if self._lines > 1 else [name])
+        ]
+        title = _item("\n".join(lines) + " *" * bool(notes), f"{name}: {notes}" if notes else name)
         self.table.setVerticalHeaderItem(position, title)
         for number, column in enumerate(sheet.columns):
             text = cell_text(column, sheet.rows[index].get(column.name))

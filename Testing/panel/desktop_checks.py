@@ -1,0 +1,319 @@
+"""The widget's tests. This script runs inside desktop Slicer, which has no pytest."""
+
+import contextlib
+import csv
+import html
+import os
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+import numpy as np
+import qt
+import slicer
+
+MODULE_FOLDER = Path(slicer.util.modulePath("SegmentCompare")).parent
+SHAPE = (30, 30, 30)
+FOUR_UP = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+
+
+def boxes(shift=0):
+    """Label 1 is 10³ voxels and moves with `shift`. Label 2 stays."""
+    array = np.zeros(SHAPE, np.uint8)
+    array[5 + shift : 15 + shift, 5:15, 5:15] = 1
+    array[20:25, 20:25, 20:25] = 2
+    return array
+
+
+def addLabels(array, name):
+    return slicer.util.addVolumeFromArray(array, name=name, nodeClassName="vtkMRMLLabelMapVolumeNode")
+
+
+def addSegments(array, name, segmentNames=("Liver", "Spleen")):
+    labels, node = addLabels(array, "labels"), slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    node.CreateDefaultDisplayNodes()
+    node.SetReferenceImageGeometryParameterFromVolumeNode(labels)
+    slicer.modules.segmentations.logic().ImportLabelmapToSegmentationNode(labels, node)
+    slicer.mrmlScene.RemoveNode(labels)
+    for number, segmentName in enumerate(segmentNames):
+        node.GetSegmentation().GetNthSegment(number).SetName(segmentName)
+    return node
+
+
+def press(dialog, title):
+    (button,) = [each for each in dialog.findChildren(qt.QPushButton) if each.text.startswith(title)]
+    button.click()
+
+
+def trigger(button, title):
+    (action,) = [each for each in button.menu().actions() if each.text.startswith(title)]
+    action.trigger()
+
+
+def answerFileDialog(path):
+    """The next one that opens, which must be Qt's own."""
+
+    def answer():
+        dialog = slicer.app.activeModalWidget()
+        dialog.findChild(qt.QLineEdit, "fileNameEdit").text = str(path)
+        dialog.accept()
+
+    qt.QTimer.singleShot(300, answer)
+
+
+class PanelTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        slicer.app.layoutManager().setLayout(FOUR_UP)
+        self.open()
+        self.logged = slicer.app.errorLogModel().rowCount()
+
+    def tearDown(self):
+        self.settle()
+        log = slicer.app.errorLogModel()
+        for row in range(self.logged, log.rowCount()):
+            _time, _thread, level, _origin, text = (log.data(log.index(row, column)) for column in range(5))
+            if "pip_install" not in text:  # Slicer has no packages for the report.
+                self.assertIn(level, ("Debug", "Info"), text)
+
+    def open(self):
+        # Imported here, since Reload replaces the package.
+        from segment_comparison.panel import self_test
+
+        self.panel, self.choose = self_test.openedOnEmptyScene(), self_test.choose
+        self.settle = lambda: self_test.settle(self.panel)
+        self.ui, self.options = self.panel.pairTab.ui, self.panel.options.ui
+
+    def click(self, button):
+        self.settle()
+        self.assertTrue(button.enabled, button.toolTip)
+        button.click()
+        self.settle()
+
+    def compareBoxes(self, names=("Liver", "Spleen")):
+        nodes = addSegments(boxes(), "manual", names), addSegments(boxes(2), "auto", names)
+        self.click(self.ui.compareButton)
+        return nodes
+
+    def cells(self, table, column):
+        return [table.item(row, column).text() for row in range(table.rowCount)]
+
+    def test_the_self_test_passes(self):
+        slicer.selfTests["SegmentCompare"](msec=1)
+
+    def test_the_table_leads_with_three_defined_measures_and_sorts_the_worst_first(self):
+        self.compareBoxes()
+        table = self.ui.table
+        self.assertEqual([self.cells(table, 0), self.cells(table, 2)], [["0.667", "1.000"], ["2.00", "0.00"]])
+        self.assertIn("Intersection over union", table.horizontalHeaderItem(0).toolTip())
+        self.assertLessEqual(table.columnViewportPosition(3), table.viewport().width)
+        for _ in range(2):
+            table.horizontalHeader().sectionClicked(2)
+        self.assertEqual(self.cells(table, 2), ["0.00", "2.00"])
+        table.selectRow(0)
+        self.settle()
+        self.assertEqual(self.panel.views.ui.section.text, "Where they differ: Spleen")
+
+    def test_a_long_table_fills_as_it_is_scrolled(self):
+        from segment_comparison.measures.catalogue import Column
+        from segment_comparison.mrml.session.sheet import Sheet
+        from segment_comparison.panel.widgets.dialogs import showSheet
+
+        showSheet("", Sheet([Column("n", "n", "", "")], [{"segment": "a", "n": n} for n in range(50_000)]), {})
+        self.settle()
+        dialog = slicer.app.activeModalWidget()
+        table = dialog.findChild(qt.QTableWidget)
+        table.scrollToBottom()
+        self.assertEqual((table.item(25_000, 0), table.item(49_999, 0).text()), (None, "49999"))
+        press(dialog, "Close")
+
+    def test_names_stay_text(self):
+        name = "<b>a&b</b>"
+        self.compareBoxes((name, "Spleen"))
+        title = self.ui.table.verticalHeaderItem(0)
+        self.assertEqual(title.text(), name)
+        self.assertIn(html.escape(name), title.toolTip())
+
+    def test_a_click_on_the_map_moves_the_slices(self):
+        self.compareBoxes()
+        view = self.panel.views.map
+        box = view.mapRect()
+        top = qt.QPointF(box.center().x(), box.top() + 3)
+        press = qt.QMouseEvent(qt.QEvent.MouseButtonPress, top, qt.Qt.LeftButton, qt.Qt.LeftButton, qt.Qt.NoModifier)
+        slicer.app.sendEvent(view, press)
+        topOfShownBox = {"reference": 14, "test": 16}[self.panel.session.viewer.shown.map.side]
+        self.assertEqual(slicer.util.getNode("vtkMRMLSliceNodeRed").GetSliceOffset(), topOfShownBox)
+
+    def test_views_come_and_go_with_their_boxes(self):
+        self.compareBoxes()
+        layout, store = slicer.app.layoutManager(), self.panel.session.store
+        for view in ("difference", "line", "histogram"):
+            box = getattr(self.panel.views.ui, f"show_{view}")
+            self.click(box)
+            self.assertIsNotNone(store.node(view))
+            self.assertEqual(layout.layout != FOUR_UP, view == "histogram")
+            self.click(box)
+            self.assertIsNone(store.node(view))
+        self.assertEqual(layout.layout, FOUR_UP)
+
+    def test_options_reach_the_result_and_a_bad_one_disables_the_button(self):
+        self.compareBoxes()
+        self.options.tolerance.text = "1,5"
+        self.assertFalse(self.ui.compareButton.enabled)
+        self.assertIn("1,5", self.panel.pairTab.status.ui.message.text)
+        self.options.tolerance.text, self.options.percentiles.text = "1 3", "90"
+        self.choose(self.options.convention, "All, side by side")
+        self.choose(self.options.regionNode, "Box around both, plus")
+        self.panel.options.measures["lesions"].click()
+        self.click(self.ui.compareButton)
+        rows = self.panel.session.pair.record.rows
+        self.assertEqual((len(rows), rows[0]["tolerance_mm"]), (10, 1))
+        self.assertIn("hausdorff90_mm", rows[0])
+        self.assertIn("10 mm", rows[0]["kappa_region"])
+
+    def test_copy_save_methods_and_details(self):
+        self.compareBoxes()
+        self.click(self.ui.copyButton)
+        self.assertIn(f"Liver\tok\t{2 / 3!r}\t", slicer.app.clipboard().text())
+        answerFileDialog(self.folder / "rows")
+        trigger(self.ui.saveButton, "Table as CSV")
+        self.settle()
+        rows = list(csv.DictReader((self.folder / "rows.csv").read_text("utf-8").splitlines()))
+        self.assertEqual(float(rows[0]["tanimoto"]), 2 / 3)
+        self.click(self.ui.methodsButton)
+        press(slicer.app.activeModalWidget(), "Copy")
+        press(slicer.app.activeModalWidget(), "Close")
+        self.assertIn("Hausdorff", slicer.app.clipboard().text())
+        for title, count in (("Per axial", 12 + 5), ("Per lesion", 2)):
+            trigger(self.ui.detailsButton, title)
+            self.settle()
+            self.assertEqual(slicer.app.activeModalWidget().findChild(qt.QTableWidget).rowCount, count)
+            press(slicer.app.activeModalWidget(), "Close")
+
+    def test_pairing_by_hand_after_a_refusal(self):
+        addSegments(boxes(), "manual")
+        addLabels((3 - boxes()) % 3, "auto")
+        self.click(self.ui.compareButton)
+        self.assertTrue(self.ui.pairingButton.visible)
+        self.click(self.ui.pairingButton)
+        dialog = slicer.app.activeModalWidget()
+        for box, title in zip(dialog.findChildren(qt.QComboBox), ("Label 2", "Label 1"), strict=True):
+            self.choose(box, title)
+        answerFileDialog(self.folder / "pairs.csv")
+        press(dialog, "Save")
+        press(dialog, "Compare")
+        self.settle()
+        self.assertEqual(self.cells(self.ui.table, 0), ["1.000", "1.000"])
+        self.assertEqual((self.folder / "pairs.csv").read_text(), "reference,test\nLiver,2\nSpleen,1\n")
+
+    def test_an_edit_in_another_module_updates_the_result(self):
+        _, test = self.compareBoxes()
+        self.click(self.ui.autoUpdate)
+        slicer.util.selectModule("Segmentations")
+        self.assertTrue(test.GetDisplayVisibility())
+        segment, grid = test.GetSegmentation().GetNthSegmentID(0), addLabels(boxes(), "grid")
+        slicer.util.updateSegmentBinaryLabelmapFromArray((boxes(1) == 1).astype(np.uint8), test, segment, grid)
+        self.settle()
+        self.assertEqual(self.cells(self.ui.table, 2)[0], "1.00")
+
+    def test_a_saved_scene_reopens_and_reload_reads_the_package_again(self):
+        self.choose(self.options.convention, "medpy")
+        self.compareBoxes()
+        self.assertTrue(slicer.util.saveScene(str(self.folder / "scene.mrb")))
+        self.open()
+        self.assertEqual((self.ui.table.rowCount, self.options.convention.currentText), (0, "Default"))
+        slicer.util.loadScene(str(self.folder / "scene.mrb"))
+        self.settle()
+        before = type(self.panel)
+        for _ in range(2):
+            self.assertEqual((self.ui.testNode.currentText, self.options.convention.currentText), ("auto", "medpy"))
+            self.assertEqual(self.cells(self.ui.table, 0), ["0.667", "1.000"])
+            self.assertEqual(self.panel.pairTab.status.ui.message.text, "")
+            self.assertTrue(self.panel.views.map.visible)
+            slicer.util.reloadScriptedModule("SegmentCompare")
+            self.panel = slicer.util.getModuleWidget("SegmentCompare").panel
+            self.ui, self.options = self.panel.pairTab.ui, self.panel.options.ui
+            self.settle()
+        self.assertIsNot(type(self.panel), before)
+
+    def test_a_copy_of_the_package_from_pip_does_not_hide_ours(self):
+        (self.folder / "segment_comparison.py").write_text("raise ImportError('the wrong copy')")
+        sys.path.insert(0, str(self.folder))
+        self.addCleanup(sys.path.remove, str(self.folder))
+        slicer.util.reloadScriptedModule("SegmentCompare")
+        self.open()
+        self.assertEqual(Path(sys.modules["segment_comparison"].__file__).parents[1], MODULE_FOLDER)
+
+    def test_closing_the_scene_during_a_comparison_leaves_an_empty_panel(self):
+        addLabels(boxes(), "manual")
+        addLabels(boxes(2), "auto")
+        self.click(self.ui.compareButton)
+        self.ui.compareButton.click()
+        slicer.mrmlScene.Clear()
+        self.settle()
+        self.assertFalse(self.ui.results.visible or self.panel.views.widget.visible or self.ui.compareButton.enabled)
+        self.assertEqual(slicer.util.getNodesByClass("vtkMRMLTableNode"), [])
+
+    def test_a_batch_and_a_study_open_their_worst_case(self):
+        from segment_comparison.samples import Labelmap
+
+        for rater in range(3):
+            for case in range(2):
+                Labelmap(boxes(rater * case), (1, 1, 1)).save(self.folder / f"r{rater}" / f"c{case}.nrrd")
+        for number, (kind, tab) in enumerate(self.panel.cohortTabs.items(), 1):
+            self.panel.tabBar.currentIndex = number
+            self.assertFalse(tab.ui.runButton.enabled)
+            tab.ui.reference.currentPath, tab.ui.out.currentPath = str(self.folder / "r0"), str(self.folder / kind)
+            for rater in range(kind == "batch", 3):
+                answerFileDialog(self.folder / f"r{rater}")
+                self.click(tab.ui.addButton)
+            tab.ui.runButton.click()
+            tab.status.ui.cancelButton.click()
+            self.settle()
+            self.assertFalse(tab.ui.results.visible)
+            self.click(tab.ui.runButton)
+            self.assertTrue((self.folder / kind / "summary.csv").is_file())
+            self.assertEqual(self.cells(tab.ui.worst, 0)[0], "0.667")
+            tab.ui.worst.selectRow(0)
+            self.settle()
+            surface = self.panel.session.store.node("surface")
+            self.assertEqual(surface.GetDisplayNode().GetScalarRange(), (-2, 2))
+
+    def test_the_console_examples_of_the_manual_run(self):
+        from support.doc_examples import PAGES, python_blocks, write_samples
+
+        write_samples(self.folder)
+        self.enterContext(contextlib.chdir(self.folder))
+        files = {"manual": "manual", "automatic": "auto", "Anna": "anna/p0", "Ben": "ben/p0", "Carla": "carla/p0"}
+        nodes = {name: slicer.util.loadSegmentation(f"{self.folder / file}.seg.nrrd") for name, file in files.items()}
+        for name, node in nodes.items():
+            node.SetName(name)
+        self.assertTrue(any(python_blocks(page, in_slicer=True) for page in PAGES))
+        for page in PAGES:
+            names = {"slicer": slicer, "getNode": slicer.util.getNode, **nodes}
+            with self.subTest(page.name):
+                for block in python_blocks(page, in_slicer=True):
+                    exec(block, names)
+
+    def test_sample_data_generates_its_samples(self):
+        for source in slicer.modules.sampleDataSources["Compare Segments"]:
+            source.customDownloader(source)
+        self.settle()
+        self.assertEqual(self.ui.referenceNode.count, 1 + 5)
+
+
+def main():
+    passed = False
+    try:
+        sys.path.append(str(MODULE_FOLDER.parent / "Testing"))
+        slicer.app.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
+        slicer.util.mainWindow().resize(1400, 950)
+        with Path(os.environ["CHECKS_REPORT"]).open("w", encoding="utf-8") as report:
+            tests = unittest.defaultTestLoader.loadTestsFromTestCase(PanelTest)
+            passed = unittest.TextTestRunner(report, verbosity=2).run(tests).wasSuccessful()
+    finally:
+        slicer.util.exit(0 if passed else 1)
+
+
+qt.QTimer.singleShot(0, main)
