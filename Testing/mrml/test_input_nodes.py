@@ -233,7 +233,7 @@ def test_an_roi_is_kappas_region(logic, scene):
     # 8,000 voxels: Po = 7600/8000 and Pe = (1000² + 7000²)/8000².
     assert logic.measure(first, second, region=region)[0]["kappa"] == pytest.approx((0.95 - 50 / 64) / (14 / 64))
     region.SetSize(10, 10, 10)
-    with pytest.raises(InputError, match="box cuts"):
+    with pytest.raises(InputError, match=r"box.* cuts"):
         logic.measure(first, second, region=region)
 
 

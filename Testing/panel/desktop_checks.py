@@ -185,10 +185,11 @@ class PanelTest(unittest.TestCase):
         press(slicer.app.activeModalWidget(), "Copy")
         press(slicer.app.activeModalWidget(), "Close")
         self.assertIn("Hausdorff", slicer.app.clipboard().text())
-        for title, count in (("Per axial", 12 + 5), ("Per lesion", 2)):
+        for title, count, last in (("Per axial", 12 + 5, "Spleen · slice 24"), ("Per lesion", 2, "Spleen · lesion 1")):
             trigger(self.ui.detailsButton, title)
             self.settle()
-            self.assertEqual(slicer.app.activeModalWidget().findChild(qt.QTableWidget).rowCount, count)
+            table = slicer.app.activeModalWidget().findChild(qt.QTableWidget)
+            self.assertEqual((table.rowCount, table.verticalHeaderItem(count - 1).text()), (count, last))
             press(slicer.app.activeModalWidget(), "Close")
 
     def test_pairing_by_hand_after_a_refusal(self):

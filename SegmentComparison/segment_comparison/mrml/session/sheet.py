@@ -11,20 +11,7 @@ from segment_comparison.mrml.session.options import in_panel_words
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.outputs.text import readable
 
-_WHO = (
-    "case",
-    "method",
-    "rater",
-    "run",
-    "rater_a",
-    "run_a",
-    "rater_b",
-    "run_b",
-    "slice",
-    "lesion",
-    "kind",
-    "algorithm",
-)
+_WHO = ("case", "method", "rater", "run", "rater_a", "run_a", "rater_b", "run_b", "kind", "algorithm")
 _IN_NAMES = {"segment", "status", "notes", "slice", "lesion", *_WHO}
 
 
