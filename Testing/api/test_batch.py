@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from segment_comparison import InputError, batch, compare
-from segment_comparison.api.runner import case as case_module
+from segment_comparison.api.runner.cases import loading as case_module
+from segment_comparison.outputs.folder import OutputFolder
 from segment_comparison.samples import Labelmap
 from support.cohorts import boxes, only, read_rows, save_batch, source
 
@@ -172,7 +173,7 @@ def test_no_output_replaces_the_manifest(tmp_path):
 
 def test_a_missing_package_skips_its_file_and_leaves_no_stale_one(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    (tmp_path / "statistics.xlsx").write_text("from an earlier run")
+    OutputFolder(tmp_path).write("statistics.xlsx", lambda path: path.write_text("from an earlier run"))
     result = batch({"a": source(0)}, {"a": source(1)}, out=tmp_path)
     assert "statistics.xlsx was skipped" in repr(result)
     assert not (tmp_path / "statistics.xlsx").exists()
@@ -183,3 +184,21 @@ def test_too_many_comparisons_are_refused_before_reading():
     cases = dict.fromkeys(range(1001), np.empty(0))
     with pytest.raises(InputError, match="limit of 1,000,000"):
         batch([{"case": n, "reference": cases[0], "method": n, "test": cases[0]} for n in cases])
+
+
+def test_a_label_value_that_is_not_annotated_means_the_structure_that_the_labels_name():
+    manifest = [
+        {"case": "a", "reference": source(0, 0), "test": source(0, 0)},
+        {"case": "b", "reference": source(0), "test": source(0, 0), "not_annotated": "2"},
+    ]
+    row = summary(batch(manifest, labels={1: "Liver", 2: "Spleen"}), "dice", segment="Spleen")
+    assert (row["n"], row["extra"], row["unpaired"], row["mean"]) == (1, 0, 1, 1)
+
+
+def test_the_ignore_label_counts_on_neither_side(tmp_path):
+    table = tmp_path / "dataset.json"
+    table.write_text('{"labels": {"background": 0, "liver": 1, "ignore": 2}}')
+    reference, test = boxes(0).array, boxes(2).array
+    reference[11:] = 2
+    (row,) = batch({"a": reference}, {"a": test}, spacing=(1, 1, 1), labels=table).rows()
+    assert row["dice"] == pytest.approx(2 * 8 / (10 + 8))

@@ -14,9 +14,9 @@ import pytest
 
 import segment_comparison
 from segment_comparison import Cancelled, InputError, batch, study
-from segment_comparison.api.runner import case as case_module
-from segment_comparison.api.runner.journal import JOURNAL
-from segment_comparison.api.runner.pool import Pool
+from segment_comparison.api.runner.cases import loading as case_module
+from segment_comparison.api.runner.resume.journal import JOURNAL
+from segment_comparison.api.runner.workers.pool import Pool
 from segment_comparison.samples.observers import write_simulated_study
 from support.cohorts import all_files, boxes, read_rows, save_batch, source
 

@@ -117,3 +117,24 @@ def test_the_demo_labels_its_correlations_as_simulated(tmp_path):
     r = np.corrcoef([[row[name] for row in between] for name in ("tanimoto", "hausdorff_mm")])[0, 1]
     printed = beside_published(result)
     assert all(words in printed for words in ("24 between-rater", "SIMULATED", f"{r:.4f}", "-0.14"))
+
+
+def test_what_an_algorithm_invents_lowers_its_williams_index_and_its_failures_are_counted():
+    rows = manifest({"A": 0, "B": 2}, "abd") + manifest({"A": None, "B": None}, "c")
+    rows += [*manifest({"net": 1}, "abc", role="algorithm"), {"case": "d", "rater": "net", "path": "absent.nii"}]
+    row = only(study(rows).tables["williams"].rows(), measure="dice")
+    assert (row["williams_index"], row["cases"], row["n"], row["left_out"]) == (pytest.approx(0.6 / 0.8), 3, 8, 4)
+
+
+def test_limits_of_agreement_between_humans_do_not_depend_on_their_order():
+    rows = manifest({"A": 0, "B": 0}, "ab") + manifest({"A": 0, "B": None}, "c") + manifest({"A": None, "B": 0}, "d")
+    row = only(study(rows).tables["volumes"].rows(), kind="between")
+    assert (row["n"], row["bias"], row["upper_limit"]) == (4, 0, pytest.approx(1.96 * 160 / 2**0.5))
+
+
+def test_an_algorithm_is_not_outside_in_distance_because_the_humans_misses_have_none():
+    rows = manifest({"A": 0, "B": 1}, "ab") + manifest({"A": 0, "B": None}, "c")
+    row = only(
+        study(rows + manifest({"net": 4}, "abc", role="algorithm")).tables["williams"].rows(), measure="hausdorff_mm"
+    )
+    assert (row["index_high"] < 1, row["verdict"]) == (True, "undetermined")

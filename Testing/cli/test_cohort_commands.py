@@ -25,7 +25,7 @@ def test_the_workbook_holds_every_table(tmp_path):
     assert run("batch", *folders, "--out", tmp_path / "out", "--xlsx", tmp_path / "all.xlsx", report=True) == 0
     assert openpyxl.load_workbook(tmp_path / "all.xlsx").sheetnames[:2] == ["results", "summary"]
     assert openpyxl.load_workbook(tmp_path / "out" / "statistics.xlsx").sheetnames[0] == "summary"
-    assert run("batch", *folders, "--out", tmp_path / "out") == 0
+    assert run("batch", *folders, "--out", tmp_path / "out", "--tolerance", "1") == 0
     assert not {"report.html", "statistics.xlsx"} & {path.name for path in (tmp_path / "out").iterdir()}
 
 

@@ -47,3 +47,21 @@ def test_staple_is_simpleitks_on_real_tumours(data):
 def test_staple_of_unanimous_raters_is_their_outline():
     box = Runs.box(np.zeros(3, int), np.full(3, 2))
     assert [staple([each] * 3, size).count for each, size in ((box, 1000), (box, 27), (Runs.empty(), 9))] == [27, 27, 0]
+
+
+@pytest.mark.parametrize("raters", [3, 4, 5])
+@pytest.mark.parametrize("first", ["box", "empty", "full", "twin"])
+def test_staple_is_simpleitks_where_raters_hardly_agree(raters, first):
+    random = np.random.default_rng(raters)
+    masks = np.zeros((raters, 6, 14, 14), bool)
+    for mask, low in zip(masks, random.integers(0, [4, 9, 9], (raters, 3)), strict=True):
+        mask[tuple(map(slice, low, low + random.integers(2, 7, 3)))] = True
+    masks[0] = {"box": masks[0], "empty": False, "full": True, "twin": masks[1]}[first]
+    found = staple([encode_mask(mask) for mask in masks], masks[0].size)
+    assert np.array_equal(dense(found, masks[0].shape), simpleitk_staple(masks))
+
+
+@given(st.integers(1, 9), st.integers(1000, 10**8))
+def test_one_voter_against_another_is_not_above_one_half(side, image_voxels):
+    box = Runs.box(np.zeros(3, int), np.full(3, side - 1))
+    assert staple([box, Runs.empty()], image_voxels).count == 0

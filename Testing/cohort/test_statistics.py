@@ -121,19 +121,40 @@ def test_the_interval_of_a_mean_is_that_of_scipy():
     from scipy import stats
 
     values = np.exp(normal(60))
-    means = bootstrap.resampled_sums(values[:, None], np.arange(60))[:, 0] / 60
+    means = bootstrap.Draws(np.arange(60)).sums(values[:, None])[:, 0] / 60
     expected = stats.bootstrap([values], np.mean, method="percentile", random_state=1).confidence_interval
     assert bootstrap.percentile_interval(means) == pytest.approx(tuple(expected), rel=0.02)
 
 
 def test_repeating_a_cases_rows_does_not_narrow_the_interval():
     values = normal(12, 1)
-    repeated = bootstrap.resampled_sums(values.repeat(50, axis=0), np.arange(12).repeat(50))
-    assert repeated == pytest.approx(50 * bootstrap.resampled_sums(values, np.arange(12)))
+    repeated = bootstrap.Draws(np.arange(12).repeat(50)).sums(values.repeat(50, axis=0))
+    assert repeated == pytest.approx(50 * bootstrap.Draws(np.arange(12)).sums(values))
 
 
 def test_a_pair_counts_as_often_as_its_raters_are_drawn():
     pairs = np.array(list(itertools.combinations(range(5), 2)))
-    weights = bootstrap.resampled_sums(np.eye(10), np.zeros(10, int), pairs)
+    weights = bootstrap.Draws(np.zeros(10, int), pairs).sums(np.eye(10))
     assert weights.mean() == pytest.approx(5 * 4 / 25, abs=0.02)  # the mean product of two multinomial counts
     assert weights[:, 0] * weights[:, 7] == pytest.approx(weights[:, 1] * weights[:, 5])  # 01·23 = 02·13
+
+
+@pytest.mark.filterwarnings("ignore:An input array is constant")
+def test_spearmans_resamples_are_scipys_on_the_rows_that_were_drawn():
+    from scipy import stats
+
+    pairs = np.array(list(itertools.combinations(range(5), 2)) * 4)
+    values = (normal(40, 3) + normal(40, 1, seed=1)).round(1)
+    values[::7, 2] = np.inf
+    draws = bootstrap.Draws(np.arange(4).repeat(10), pairs)
+    found = correlation.resampled_spearman(values, draws)
+    for weights, matrix in zip(next(draws.weights())[:10], found, strict=False):
+        drawn = values.repeat(weights[draws.cell_of_row].astype(int), axis=0)
+        for a, b in itertools.combinations(range(3), 2):
+            both = drawn[np.isfinite(drawn[:, [a, b]]).all(axis=1)]
+            assert matrix[a, b] == pytest.approx(stats.spearmanr(both[:, a], both[:, b])[0], abs=1e-5, nan_ok=True)
+
+
+def test_sums_by_part_are_sums_of_terms_that_are_zero_elsewhere():
+    terms, parts, draws = normal(30, 2), np.arange(30) % 4, bootstrap.Draws(np.arange(5).repeat(6))
+    assert draws.sums_by(terms, parts)[:, 3] == pytest.approx(draws.sums(terms * (parts == 3)[:, None]))

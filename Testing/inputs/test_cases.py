@@ -76,3 +76,18 @@ def test_folders_without_a_shared_case_are_refused_with_examples(tmp_path):
 def test_methods_are_named_by_as_much_of_the_path_as_tells_them_apart():
     assert list(named_folders(["x/unet/", "x/swin"])) == ["unet", "swin"]
     assert list(named_folders(["unet/pred", "swin/pred"])) == ["unet/pred", "swin/pred"]
+
+
+def test_a_copy_of_the_reference_is_no_prediction_and_a_prediction_no_reference(tmp_path):
+    found = paired(tmp_path, "p1_gt.nii p2_gt.nii p3_pred.nii", "p1_gt.nii p1_pred.nii p2_gt.nii p3_pred.nii")
+    assert found == {"p1": ("p1_gt.nii", "p1_pred.nii"), "p2": ("p2_gt.nii", None)}
+
+
+@pytest.mark.parametrize(
+    ("gt", "pred"), [("gt.nii", "pred.nii"), ("{}_gt.seg.nrrd", "{}_pred.nii"), ("manual/a.nii", "auto/a.nii")]
+)
+def test_a_cases_folder_may_hold_both_sides(tmp_path, gt, pred):
+    names = [f"{case}/{name.format(case)}" for case, name in (("p1", gt), ("p1", pred), ("p2", gt))]
+    found = paired(tmp_path, " ".join([*names, "p1/ct.nii", "p2/ct.nii"]), None)
+    first, second, third = (name.removesuffix("/a.nii") for name in names)
+    assert found == {"p1": (first, second), "p2": (third, None)}

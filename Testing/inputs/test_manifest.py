@@ -17,6 +17,7 @@ def written(tmp_path, text):
         "case,reference,method,test\n01,r/1.nii,A,a/1.nii\n01,r/1.nii,B,b/1.nii\n",
         "\ufeffMy study;;\n\nCase ID;Ground truth;Method;Prediction\n01;r\\1.nii;A;a\\1.nii\n;;;\n01;;B; b/1.nii\n",
         "case,age,reference,A,B\n01,63,r/1.nii,a/1.nii,b/1.nii\n",
+        "case,Image path,reference,A,B\n01,ct/1.nii,r/1.nii,a/1.nii,b/1.nii\n",
     ],
 )
 def test_long_messy_and_wide_manifests_give_the_same_batch(tmp_path, text):

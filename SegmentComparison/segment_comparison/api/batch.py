@@ -5,10 +5,10 @@ from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any, Unpack
 
-from segment_comparison.api.cohort_result import CohortResult, input_paths, run_cohort
+from segment_comparison.api.cohort_result import CohortResult, Walk, input_paths, run_cohort
 from segment_comparison.api.options import Options
-from segment_comparison.api.runner.case import Recipe
-from segment_comparison.api.runner.executors import executing
+from segment_comparison.api.runner.cases.loading import Recipe
+from segment_comparison.api.runner.workers.executors import executing
 from segment_comparison.cohort.design import METHOD, Design, batch_design, batch_design_of_folders
 from segment_comparison.cohort.summary import summary_table, worst_table
 from segment_comparison.cohort.table import CohortTable, Group
@@ -27,16 +27,17 @@ class BatchResult(CohortResult):
     def methods(self) -> list[str]:
         return list(self.design.sides[1:])
 
-    def _statistics(self, structures: Sequence[Group]) -> Iterable[CohortTable]:
-        from segment_comparison.cohort.batch_tables import tests_table, volumes_table
+    def _statistics(self, structures: Sequence[Group], each: Walk) -> Iterable[CohortTable]:
+        from segment_comparison.cohort.batch_tables import tests_table
+        from segment_comparison.cohort.volume_tables import volumes_table
 
-        groups = self._groups(structures)
-        yield summary_table(groups, [METHOD], self._summarised)
-        yield tests_table(structures, self._summarised, self.methods)
-        yield volumes_table(groups)
-        yield worst_table(groups, self.design.identity_columns, self._summarised)
+        groups = self._groups(each(structures))
+        yield summary_table(each(groups), [METHOD], self._summarised)
+        yield tests_table(each(structures), self._summarised, self.methods)
+        yield volumes_table(each(groups))
+        yield worst_table(each(groups), self.design.identity_columns, self._summarised)
 
-    def _groups(self, structures: Sequence[Group]) -> list[Group]:
+    def _groups(self, structures: Iterable[Group]) -> list[Group]:
         return [group for structure in structures for group in structure.split("method", order=self.methods)]
 
     def _methods_of_statistics(self) -> str:

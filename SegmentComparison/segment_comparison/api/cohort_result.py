@@ -3,26 +3,29 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from segment_comparison.api.options import Options
 from segment_comparison.api.result import Result
-from segment_comparison.api.runner.case import LoadedCase, Recipe, load_case, read_item
-from segment_comparison.api.runner.executors import showing
-from segment_comparison.api.runner.fingerprint import file_state
-from segment_comparison.api.runner.journal import JOURNAL
+from segment_comparison.api.runner.cases.loading import LoadedCase, Recipe, load_case, read_item
+from segment_comparison.api.runner.resume.fingerprint import file_state
+from segment_comparison.api.runner.resume.journal import JOURNAL
 from segment_comparison.api.runner.run import Finished, Runner
+from segment_comparison.api.runner.workers.executors import showing
+from segment_comparison.cohort.checkpoints import Checkpoint, checking, no_checkpoint
 from segment_comparison.cohort.design import Design
 from segment_comparison.cohort.statistics.bootstrap import RESAMPLES
 from segment_comparison.cohort.table import SPACE, CohortTable, Group, structures_of
 from segment_comparison.errors import InputError, MissingPackageError
 from segment_comparison.inputs.cases import located
+from segment_comparison.inputs.formats import split_extension
 from segment_comparison.measures.catalogue import LEADING, Column, Row
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.outputs.files import check_not_an_input, replacing
+from segment_comparison.outputs.folder import LEDGER, OutputFolder
 from segment_comparison.outputs.tables import write_csv
 from segment_comparison.outputs.text import readable, text_table
 from segment_comparison.progress import Progress
@@ -32,7 +35,9 @@ if TYPE_CHECKING:
 
 _VOLUMES = ("reference_volume_mm3", "test_volume_mm3")
 _MOST_PRINTED_ERRORS = 10
+_METHODS, _WORKBOOK, _REPORT = "methods.txt", "statistics.xlsx", "report.html"
 
+Walk = Callable[[Iterable[Group]], Iterable[Group]]
 R = TypeVar("R", bound="CohortResult")
 
 
@@ -47,9 +52,10 @@ class CohortResult(ABC):
         self.design, self.settings = finished.design, finished.recipe.settings
         self.resumed_cases = finished.resumed_cases
         self.notes = list(finished.notes)
-        """What was left out of the run."""
+        """What was left out of the run, and which of the user's files were moved out of the way."""
         self.skipped: dict[str, MissingPackageError] = {}
         """By file name, the outputs that need packages which are not installed."""
+        self._tables: dict[str, CohortTable] = {}
         self._is_2d = all(row["space"] != "3D" for row in finished.rows)
         self._summarised = [column for column in finished.measures if column.better or column.name in _VOLUMES]
         self._comparisons = self._table_of(self.TABLES[0], "Comparisons", self.design.identity_columns, finished.rows)
@@ -59,16 +65,23 @@ class CohortResult(ABC):
         """A list of dicts, keyed like the CSV."""
         return self._comparisons.rows()
 
-    @cached_property
+    @property
     def tables(self) -> dict[str, CohortTable]:
         """By the names of their CSV files."""
-        structures = structures_of(self._finished.rows, self._finished.calibrated)
-        tables = {table.name: table for table in (self._comparisons, *self._statistics(structures))}
-        return {name: tables[name] for name in self.TABLES}
+        return self.compute_tables()
+
+    def compute_tables(self, checkpoint: Checkpoint = no_checkpoint) -> dict[str, CohortTable]:
+        """`tables`, which are computed at first use. `checkpoint` is called on the way, and may cancel by raising."""
+        if not self._tables:
+            structures = structures_of(checking(self._finished.rows, checkpoint), self._finished.calibrated)
+            statistics = self._statistics(structures, partial(checking, checkpoint=checkpoint))
+            tables = {table.name: table for table in (self._comparisons, *statistics)}
+            self._tables = {name: tables[name] for name in self.TABLES}
+        return self._tables
 
     def errors(self) -> list[Row]:
         """The rows whose status is error. Their notes say why."""
-        return [row for row in self.rows() if row["status"] == "error"] if self.has_errors else []
+        return self._comparisons.rows(status="error")
 
     @property
     def has_errors(self) -> bool:
@@ -109,7 +122,9 @@ class CohortResult(ABC):
             f"structure as the worst value. Intervals are 95 % percentile bootstrap intervals from {RESAMPLES:,} "
             "seeded resamples of whole cases"
         )
-        return f"{methods_text(self.settings, self.rows())} {summaries}{self._methods_of_statistics()}"
+        return (
+            f"{methods_text(self.settings, self._comparisons.stored_rows)} {summaries}{self._methods_of_statistics()}"
+        )
 
     def save(
         self,
@@ -117,32 +132,34 @@ class CohortResult(ABC):
         *,
         report: bool = True,
         title: str | None = None,
-        checkpoint: Callable[[], None] = lambda: None,
+        checkpoint: Checkpoint = no_checkpoint,
     ) -> None:
         """Every table as CSV and the methods text. With `report`, also a workbook and the report, or see `skipped`."""
         out = checked_folder(folder, self.TABLES, self._inputs)
-        further: dict[str, Callable[[Path], None]] = {
-            "statistics.xlsx": partial(self.save_xlsx, comparisons=False),
-            "report.html": partial(self.save_report, title=title, checkpoint=checkpoint),
+        files: dict[str, Callable[[Path], None]] = {
+            f"{name}.csv": partial(_write_table, table, checkpoint)
+            for name, table in self.compute_tables(checkpoint).items()
+        }
+        files[_METHODS] = partial(_write_text, self.methods_text() + "\n")
+        further = {
+            _WORKBOOK: partial(self.save_xlsx, comparisons=False, checkpoint=checkpoint),
+            _REPORT: partial(self.save_report, title=title, checkpoint=checkpoint),
         }
         self.skipped.clear()
-        for name in further:
-            with suppress(OSError):  # writing it will say what is wrong
-                (out / name).unlink()  # one from an earlier run would show other numbers
-        for name, table in self.tables.items():
-            checkpoint()
-            write_csv(out / f"{name}.csv", [column.name for column in table.columns], table.rows())
-        with replacing(out / "methods.txt") as temporary:
-            temporary.write_text(self.methods_text() + "\n", "utf-8")
+        for name, write in files.items():
+            if out.write(name, write):
+                out.remove_own(further)  # those of an earlier run would show other numbers
         for name, write in further.items() if report else ():
             try:
-                write(out / name)
+                out.write(name, write)
             except MissingPackageError as error:
                 self.skipped[name] = error
+        self.notes += [
+            f"The {name} in the output folder was not as a run left it, and is now {kept}."
+            for name, kept in out.moved.items()
+        ]
 
-    def save_report(
-        self, path: str | Path, title: str | None = None, checkpoint: Callable[[], None] = lambda: None
-    ) -> None:
+    def save_report(self, path: str | Path, title: str | None = None, checkpoint: Checkpoint = no_checkpoint) -> None:
         """One self-contained HTML file. The worst cases are read again, to show where they differ."""
         from segment_comparison.outputs.report.cohort.writing import write_report
 
@@ -156,7 +173,7 @@ class CohortResult(ABC):
         endings = [formats] if isinstance(formats, str) else formats
         return write_figures(located(folder), self._content(), endings, self._inputs)
 
-    def save_xlsx(self, path: str | Path, comparisons: bool = True) -> None:
+    def save_xlsx(self, path: str | Path, comparisons: bool = True, checkpoint: Checkpoint = no_checkpoint) -> None:
         """One sheet per table. Writing thousands of comparisons to a workbook takes longer than computing them."""
         from segment_comparison.outputs.workbook import write_xlsx
 
@@ -164,7 +181,7 @@ class CohortResult(ABC):
         tables = [
             table for name, table in self.tables.items() if comparisons or name not in (self.TABLES[0], "consensus")
         ]
-        write_xlsx(path, {table.name: (table.columns, table.rows()) for table in tables})
+        write_xlsx(path, {table.name: (table.columns, table.rows()) for table in tables}, checkpoint)
 
     def __repr__(self) -> str:
         summary = self.tables["summary"]
@@ -179,14 +196,15 @@ class CohortResult(ABC):
         return "\n".join(lines + [readable(line) for line in (*self._remarks(), *self.notes, *self._error_lines())])
 
     @abstractmethod
-    def _statistics(self, structures: Sequence[Group]) -> Iterable[CohortTable]: ...
+    def _statistics(self, structures: Sequence[Group], each: Walk) -> Iterable[CohortTable]:
+        """Groups are gone through with `each`, which lets the caller cancel."""
 
     @abstractmethod
     def _methods_of_statistics(self) -> str:
         """Goes on from the words "resamples of whole cases"."""
 
     @abstractmethod
-    def _groups(self, structures: Sequence[Group]) -> list[Group]:
+    def _groups(self, structures: Iterable[Group]) -> list[Group]:
         """The comparisons that are summarised together."""
 
     def _content(self) -> "Content":
@@ -194,7 +212,13 @@ class CohortResult(ABC):
 
         groups = self._groups(structures_of(self._finished.rows, self._finished.calibrated))
         return Content(
-            self.design, self.tables, groups, self._summarised, self.methods_text(), self.notes, self.comparison
+            self.design,
+            self.tables,
+            groups,
+            self._summarised,
+            self.methods_text(),
+            self._finished.notes,
+            self.comparison,
         )
 
     def _remarks(self) -> list[str]:
@@ -243,7 +267,9 @@ def run_cohort(
     report: bool,
     title: str | None,
 ) -> R:
-    folder = None if out is None else checked_folder(out, result_type.TABLES, inputs)
+    folder = None if out is None else located(out)
+    if folder is not None:
+        checked_folder(folder, result_type.TABLES, inputs)
     runner = Runner(design, recipe, folder)
     last = 0, 0
     with showing(progress) as show:
@@ -269,11 +295,23 @@ def input_paths(design: Design, manifest: object, options: Options) -> list[Path
     ]
 
 
-def checked_folder(folder: str | Path, tables: Sequence[str], inputs: Sequence[Path]) -> Path:
+def checked_folder(folder: str | Path, tables: Sequence[str], inputs: Sequence[Path]) -> OutputFolder:
     """The output folder, in which no output would replace an input, cleared of files that a kill left half-written."""
     out: Path = located(folder)
-    for name in (*(f"{table}.csv" for table in tables), "methods.txt", "statistics.xlsx", "report.html", JOURNAL):
-        check_not_an_input(out / name, inputs)
+    names = [*(f"{table}.csv" for table in tables), _METHODS, _WORKBOOK, _REPORT, JOURNAL, LEDGER]
+    # Of the inputs, only a manifest or a label table can have such a name.
+    tabular = [path for path in inputs if not split_extension(path.name)]
+    for name in names:
+        check_not_an_input(out / name, tabular)
         for unfinished in out.glob(f".partial-*-{name}"):
             unfinished.unlink(missing_ok=True)
-    return out
+    return OutputFolder(out)
+
+
+def _write_table(table: CohortTable, checkpoint: Checkpoint, path: Path) -> None:
+    write_csv(path, [column.name for column in table.columns], checking(table.stored_rows, checkpoint))
+
+
+def _write_text(text: str, path: Path) -> None:
+    with replacing(path) as temporary:
+        temporary.write_text(text, "utf-8")

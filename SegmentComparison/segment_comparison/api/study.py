@@ -8,13 +8,13 @@ from typing import Unpack
 
 import numpy as np
 
-from segment_comparison.api.cohort_result import CohortResult, input_paths, run_cohort
+from segment_comparison.api.cohort_result import CohortResult, Walk, input_paths, run_cohort
 from segment_comparison.api.options import Options
-from segment_comparison.api.runner.case import Recipe
-from segment_comparison.api.runner.executors import executing
-from segment_comparison.api.runner.voting import FEWEST_VOTERS, consensus_of, voters_of
+from segment_comparison.api.runner.cases.loading import Recipe
+from segment_comparison.api.runner.cases.voting import FEWEST_VOTERS, consensus_of, voters_of
+from segment_comparison.api.runner.workers.executors import executing
 from segment_comparison.cohort.consensus import METHODS
-from segment_comparison.cohort.design import KIND, KINDS, study_design, study_design_of_folders
+from segment_comparison.cohort.design import ALGORITHM, KIND, KINDS, study_design, study_design_of_folders
 from segment_comparison.cohort.rater_tables import agreement_table, williams_table
 from segment_comparison.cohort.statistics.bootstrap import RATERS_TO_RESAMPLE
 from segment_comparison.cohort.summary import summary_table, worst_table
@@ -32,7 +32,6 @@ from segment_comparison.progress import Progress
 CONSENSUS_CHOICES = (*METHODS, "none")
 
 _RATER = text("rater", "Rater", "The rater who is scored, as the test.")
-_ALGORITHM = text("algorithm", "Algorithm", "For the kinds algorithm and algorithms, which it is.")
 _AGAINST_CONSENSUS = (
     CASE,
     _RATER,
@@ -42,7 +41,8 @@ _AGAINST_CONSENSUS = (
 )
 _CONSENSUS_WORDS = {
     "majority": "the voxels that more than half of them chose",
-    "staple": "STAPLE over the whole image, at a probability above 0.5",
+    "staple": "the voxels with a probability above 0.5 by binary STAPLE, estimated for each structure over the whole "
+    "image by SegmentComparison's own implementation, which is tested against SimpleITK's",
 }
 
 
@@ -59,6 +59,7 @@ class StudyResult(CohortResult):
         "consensus",
         "consensus_summary",
         "williams",
+        "volumes",
         "worst",
     )
 
@@ -105,19 +106,21 @@ class StudyResult(CohortResult):
             write_seg_nrrd(self.consensus(name, method), path)
         return list(paths.values())
 
-    def _statistics(self, structures: Sequence[Group]) -> Iterable[CohortTable]:
+    def _statistics(self, structures: Sequence[Group], each: Walk) -> Iterable[CohortTable]:
         from segment_comparison.cohort.measure_tables import correlations_table, measure_sets_table, normality_table
+        from segment_comparison.cohort.volume_tables import rater_volumes_table
 
         measures, humans = self._summarised, set(self.design.humans)
-        groups = self._groups(structures)
+        groups = self._groups(each(structures))
         between = [group for group in groups if group.key["kind"] == "between" and group.scored.rows]
-        yield summary_table(groups, [KIND, _ALGORITHM], measures, humans)
-        yield correlations_table(between, measures, humans)
-        yield normality_table(between, measures)
-        yield measure_sets_table(between, measures)
-        yield agreement_table(structures, measures)
-        yield williams_table(structures, measures, humans)
-        yield worst_table(groups, self.design.identity_columns, measures)
+        yield summary_table(each(groups), [KIND, ALGORITHM], measures, humans)
+        yield correlations_table(each(between), measures, humans)
+        yield normality_table(each(between), measures)
+        yield measure_sets_table(each(between), measures)
+        yield agreement_table(each(structures), measures)
+        yield williams_table(each(structures), measures, humans)
+        yield rater_volumes_table(each(groups))
+        yield worst_table(each(groups), self.design.identity_columns, measures)
         rows = self._finished.rater_rows
         yield self._table_of("consensus", "Raters against the consensus of the others", _AGAINST_CONSENSUS, rows)
         by_rater = [
@@ -126,22 +129,27 @@ class StudyResult(CohortResult):
             for group in structure.split("rater", order=self.raters)
         ]
         yield summary_table(
-            by_rater, [_RATER], measures, name="consensus_summary", title="Summary against the consensus"
+            each(by_rater), [_RATER], measures, name="consensus_summary", title="Summary against the consensus"
         )
 
-    def _groups(self, structures: Sequence[Group]) -> list[Group]:
+    def _groups(self, structures: Iterable[Group]) -> list[Group]:
         by_kind = (group for structure in structures for group in structure.split("kind", order=KINDS))
         return [each for group in by_kind for each in _by_algorithm(group)]
 
     def _methods_of_statistics(self) -> str:
+        from segment_comparison.cohort.statistics.correlation import MANY_ROWS, RESAMPLES_OF_MANY_ROWS
+
         method = self._finished.recipe.consensus
         words = (
             f", and of raters too where there were {RATERS_TO_RESAMPLE} or more. All pairs of outlines of a case were "
             "compared, and between-rater statistics used the human raters only. Each measure was tested for normality "
             "by the Kolmogorov-Smirnov test with Lilliefors' correction. Measures were related by Pearson's and "
             "Spearman's correlation of their finite values, and grouped by complete linkage at |r| ≥ 0.9. As "
-            "comparisons share raters and cases, p-values are descriptive."
+            "comparisons share raters and cases, p-values are descriptive. Limits of agreement in volume between "
+            "humans were ± 1.96 root mean square differences, as the order within a pair is arbitrary."
         )
+        if any(int(row["n"]) + int(row["left_out"]) > MANY_ROWS for row in self.tables["correlations"].rows()):
+            words += f" Above {MANY_ROWS:,} comparisons, Spearman's interval used {RESAMPLES_OF_MANY_ROWS} resamples."
         if method and self._finished.rater_rows:
             how = _CONSENSUS_WORDS[method]
             words += f" Each rater was scored against the consensus of the other humans' first runs: {how}."

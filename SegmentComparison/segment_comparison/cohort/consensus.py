@@ -10,6 +10,8 @@ from segment_comparison.geometry.types import Bools, Floats
 METHODS = ("majority", "staple")
 _MAX_ITERATIONS = 10_000
 _CONVERGED = 1e-7
+_ROUNDING = 1e-9
+"""One voter against another gives exactly one half, and rounding must not decide."""
 
 
 def consensus(outlines: Sequence[Runs], method: str, image_voxels: int) -> Runs:
@@ -38,7 +40,7 @@ def staple(outlines: Sequence[Runs], image_voxels: int) -> Runs:
     _, first, pattern = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True)
     patterns = np.vstack([votes[first], np.zeros(len(outlines), bool)])
     voxels = np.append(np.bincount(pattern, ends - starts), max(0, image_voxels - anywhere.count))
-    chosen = (_staple_probabilities(patterns, voxels) > 0.5)[pattern]
+    chosen = (_staple_probabilities(patterns, voxels) > 0.5 + _ROUNDING)[pattern]
     return Runs.merged(starts[chosen], ends[chosen])
 
 

@@ -1,6 +1,7 @@
 """Which segmentations of each case are compared with which."""
 
 import itertools
+import logging
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,6 +15,9 @@ from segment_comparison.measures.catalogue import Column, Row
 from segment_comparison.names import listed
 
 MAX_COMPARISONS = 1_000_000
+_MOST_ABSENT_BY_CHANCE = 5
+
+_log = logging.getLogger("segment_comparison")
 
 METHOD = text("method", "Method", "The method that made the test segmentation.")
 RATER_A = text("rater_a", "Rater A", "The rater whose outline is the reference of the comparison.")
@@ -25,6 +29,7 @@ KIND = text(
     "between: two humans. within: two runs of one human. algorithm: a human and an algorithm. "
     "algorithms: two algorithms, or two runs of one.",
 )
+ALGORITHM = text("algorithm", "Algorithm", "For the kinds algorithm and algorithms, which it is.")
 _STUDY_IDENTITY = (
     CASE,
     RATER_A,
@@ -96,6 +101,21 @@ def check_comparisons(count: int) -> None:
         raise InputError(
             f"The run has at least {count:,} comparisons, past the limit of {MAX_COMPARISONS:,}: split it by cases."
         )
+
+
+def check_files(design: Design) -> None:
+    """Absent files are error rows, unless they are so many that a folder must be mistyped."""
+    problems = [item.problem for item in design.items if item.problem]
+    if not any(not case.items[a].problem and not case.items[b].problem for case in design.cases for a, b in case.pairs):
+        raise InputError(f"No case can be compared. {problems[0]}")
+    by_side: dict[str, list[Item]] = {}
+    for item in (item for item in design.items if item.source is not None):
+        by_side.setdefault(item.side, []).append(item)
+    for side, items in by_side.items():
+        if len(items) > _MOST_ABSENT_BY_CHANCE and all(item.problem for item in items):
+            raise InputError(f"None of the {len(items):,} inputs of {side} can be read. {items[0].problem}")
+    if problems:
+        _log.warning("%d of %d inputs will give error rows. %s", len(problems), len(design.items), problems[0])
 
 
 def batch_design(items: Sequence[Item], notes: Sequence[str] = ()) -> Design:

@@ -1,7 +1,7 @@
 """What a study's between-rater comparisons say about the measures themselves."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -38,6 +38,8 @@ _CORRELATION_COLUMNS = (
     number("pearson_high", "r, 95 % high", "The upper end of the percentile bootstrap interval."),
     number("pearson_p_descriptive", "Pearson p (descriptive)", _DESCRIPTIVE),
     number("spearman_rho", "Spearman rho", "The correlation of the ranks of the same values."),
+    number("spearman_low", "rho, 95 % low", "The lower end of the percentile bootstrap interval."),
+    number("spearman_high", "rho, 95 % high", "The upper end of the percentile bootstrap interval."),
     number("spearman_p_descriptive", "Spearman p (descriptive)", _DESCRIPTIVE),
     _LEFT_OUT,
     INTERVAL,
@@ -53,9 +55,9 @@ _SET_COLUMNS = (
 )
 
 
-def normality_table(groups: Sequence[Group], measures: Sequence[Column]) -> CohortTable:
-    rows = []
-    for group, column in itertools.product(groups, _chosen(measures, STUDIED)):
+def normality_table(groups: Iterable[Group], measures: Sequence[Column]) -> CohortTable:
+    rows: list[Row] = []
+    for group, column in ((group, column) for group in groups for column in _chosen(measures, STUDIED)):
         values = group.values(column.name)
         finite = values[np.isfinite(values)]
         distance, p = lilliefors(finite)
@@ -64,12 +66,12 @@ def normality_table(groups: Sequence[Group], measures: Sequence[Column]) -> Coho
     return CohortTable("normality", "Normality of the measures", _NORMALITY_COLUMNS, rows)
 
 
-def correlations_table(groups: Sequence[Group], measures: Sequence[Column], humans: Collection[str]) -> CohortTable:
+def correlations_table(groups: Iterable[Group], measures: Sequence[Column], humans: Collection[str]) -> CohortTable:
     rows = [row for group in groups for row in _correlations(group, _chosen(measures, STUDIED), humans)]
     return CohortTable("correlations", "Correlations between the measures", _CORRELATION_COLUMNS, rows)
 
 
-def measure_sets_table(groups: Sequence[Group], measures: Sequence[Column]) -> CohortTable:
+def measure_sets_table(groups: Iterable[Group], measures: Sequence[Column]) -> CohortTable:
     rows = []
     for group in groups:
         names = [group.shown(column).name for column in _chosen(measures, GROUPED)]
@@ -100,7 +102,12 @@ def _correlations(group: Group, measures: Sequence[Column], humans: Collection[s
     pairs = list(itertools.combinations(values, 2))
     all_terms = [correlation.moment_terms(values[name_a], values[name_b]) for name_a, name_b in pairs]
     all_sums = np.hsplit(resampling.sums(np.hstack(all_terms)), len(pairs))
-    for (name_a, name_b), terms, sums in zip(pairs, all_terms, all_sums, strict=True):
+    all_rhos = np.full((len(pairs), 1), np.nan)
+    if resampling.draws:
+        matrices = correlation.resampled_spearman(np.column_stack(list(values.values())), resampling.draws)
+        all_rhos = matrices[:, *np.triu_indices(len(values), 1)].T
+    for (name_a, name_b), terms, sums, rhos in zip(pairs, all_terms, all_sums, all_rhos, strict=True):
+        rho_low, rho_high = percentile_interval(rhos)
         a, b = values[name_a], values[name_b]
         n, r, rho = int(terms[:, 0].sum()), correlation.pearson(a, b), correlation.spearman(a, b)
         low, high = percentile_interval(correlation.pearson_from_sums(sums)) if n > 2 else (np.nan, np.nan)
@@ -113,6 +120,8 @@ def _correlations(group: Group, measures: Sequence[Column], humans: Collection[s
             "pearson_high": high,
             "pearson_p_descriptive": correlation.correlation_p(r, n),
             "spearman_rho": rho,
+            "spearman_low": rho_low,
+            "spearman_high": rho_high,
             "spearman_p_descriptive": correlation.correlation_p(rho, n),
             "left_out": len(group.rows) - n,
             "interval": resampling.words,

@@ -1,15 +1,15 @@
 """What a study says about its raters: who agrees with whom, and whether an algorithm is like the humans."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from segment_comparison.cohort.design import RATER_A, RATER_B
 from segment_comparison.cohort.resampling import INTERVAL, Resampling
-from segment_comparison.cohort.statistics.bootstrap import percentile_interval, ratio
+from segment_comparison.cohort.statistics.bootstrap import percentile_interval, ratio, summed
 from segment_comparison.cohort.statistics.describe import mean_and_sd, quartiles
-from segment_comparison.cohort.table import BASIS, MEASURE, SEGMENT, UNIT, CohortTable, Group, number, text
+from segment_comparison.cohort.table import BASIS, MEASURE, SCORED, SEGMENT, UNIT, CohortTable, Group, number, text
 from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.catalogue import LEADING, Column, Row
 
@@ -44,20 +44,20 @@ _WILLIAMS_COLUMNS = (
         "verdict",
         "Human variability",
         "within: the interval holds 1. outside: it is below 1. closer: it is above 1. undetermined: there is no "
-        "interval, or the algorithm's misses have no distance and could overturn the verdict.",
+        "interval, or misses, which have no distance, could overturn the verdict.",
     ),
-    number("cases", "Cases", "Cases that the algorithm and at least two humans outlined. Only these count."),
+    number("cases", "Cases", "Cases that the algorithm and at least two humans outlined, and that were scored."),
     number("humans", "Humans", "The humans who outlined those cases."),
     number("n", "n", "Comparisons with a finite value."),
-    number("left_out", "Left out", "Comparisons in those cases that failed, were not scored or are not finite."),
+    number("left_out", "Left out", "Comparisons in such cases that failed, were not scored or are not finite."),
     INTERVAL,
     *BASIS,
 )
 
 
-def agreement_table(structures: Sequence[Group], measures: Sequence[Column]) -> CohortTable:
+def agreement_table(structures: Iterable[Group], measures: Sequence[Column]) -> CohortTable:
     """The rater-by-rater matrix, one row per cell of its upper triangle."""
-    rows = []
+    rows: list[Row] = []
     for pair in (pair for structure in structures for pair in structure.split("rater_a", "rater_b")):
         for column in (column for column in measures if column.name in _MEASURES):
             values, shown = pair.values(column.name), pair.shown(column)
@@ -69,7 +69,7 @@ def agreement_table(structures: Sequence[Group], measures: Sequence[Column]) -> 
     return CohortTable("agreement", "Agreement between raters", _AGREEMENT_COLUMNS, rows)
 
 
-def williams_table(structures: Sequence[Group], measures: Sequence[Column], humans: Collection[str]) -> CohortTable:
+def williams_table(structures: Iterable[Group], measures: Sequence[Column], humans: Collection[str]) -> CohortTable:
     chosen = [column for column in measures if column.name in _MEASURES]
     rows = [
         row
@@ -81,40 +81,44 @@ def williams_table(structures: Sequence[Group], measures: Sequence[Column], huma
 
 
 def _williams(between: Group, with_humans: Group, measures: Sequence[Column], humans: Collection[str]) -> Iterator[Row]:
-    cases = {row["case"] for row in between.scored.rows} & {row["case"] for row in with_humans.scored.rows}
-    every = Group(between.key, [row for row in between.rows + with_humans.rows if row["case"] in cases], True)
-    group = every.scored
+    cases = {row["case"] for row in between.rows} & {row["case"] for row in with_humans.rows}
+    every = [row for row in between.rows + with_humans.rows if row["case"] in cases]
+    # Where the humans agree that there is nothing, what the algorithm finds counts against it.
+    by_humans = {row["case"] for row in between.where("status", *SCORED, "both_empty").rows}
+    cases = by_humans & {row["case"] for row in with_humans.scored.rows}
+    group = Group(between.key, [row for row in every if row["case"] in cases], True).scored
     if not group.rows:
         return
     resampling = Resampling.of(group, humans)
     names = [(row["rater_a"], row["rater_b"]) for row in group.rows]
     numbers = {pair: index for index, pair in enumerate(dict.fromkeys(names))}
-    in_pair = np.array([numbers[pair] for pair in names])[:, None] == np.arange(len(numbers))
+    pair_of_row = np.array([numbers[pair] for pair in names])
     is_algorithm = np.array([second not in humans for _, second in numbers])
     for column in measures:
         values = group.values(column.name)
         finite = np.isfinite(values)
-        terms = np.hstack([in_pair * np.where(finite, values, 0)[:, None], in_pair * finite[:, None]])
-        low, high = percentile_interval(_index(resampling.sums(terms), is_algorithm, column))
-        has_misses = bool(in_pair[np.isinf(values)][:, is_algorithm].any())
+        terms = np.column_stack([np.where(finite, values, 0), finite])
+        sums = resampling.draws.sums_by(terms, pair_of_row) if resampling.draws else np.empty((0, len(numbers), 2))
+        low, high = percentile_interval(_index(sums, is_algorithm, column))
+        miss_is_algorithms = is_algorithm[pair_of_row[np.isinf(values)]]
         yield group.key | {
             "algorithm": with_humans.key["rater_b"],
             "measure": between.shown(column).name,
-            "williams_index": float(_index(terms.sum(axis=0)[None], is_algorithm, column)[0]),
+            "williams_index": float(_index(summed(terms, pair_of_row)[None], is_algorithm, column)[0]),
             "index_low": low,
             "index_high": high,
-            "verdict": _verdict(low, high, has_misses),
+            "verdict": _verdict(low, high, bool(miss_is_algorithms.any()), not miss_is_algorithms.all()),
             "cases": len(cases),
             "humans": len({name for pair in numbers for name in pair if name in humans}),
             "n": int(finite.sum()),
-            "left_out": len(every.rows) - int(finite.sum()),
+            "left_out": len(every) - int(finite.sum()),
             "interval": resampling.words,
         }
 
 
 def _index(sums: Floats, is_algorithm: np.typing.NDArray[np.bool_], column: Column) -> Floats:
     """From each resample's totals and counts per pair of raters."""
-    totals, counts = np.hsplit(sums, 2)
+    totals, counts = np.moveaxis(sums, -1, 0)
     agreement = ratio(totals, counts) if column.better == "higher" else ratio(counts, totals)
     # A pair at distance 0 agrees without bound, which leaves the index undefined.
     weighted = np.where(counts > 0, agreement * counts, 0)
@@ -124,9 +128,10 @@ def _index(sums: Floats, is_algorithm: np.typing.NDArray[np.bool_], column: Colu
     return ratio(of_algorithm, of_humans)
 
 
-def _verdict(low: float, high: float, has_misses: bool) -> str:
+def _verdict(low: float, high: float, algorithm_misses: bool, humans_miss: bool) -> str:
+    """A miss has no distance, and leaving it out flatters the side that it is on."""
     if high < 1:
-        return "outside"
-    if math.isnan(low) or has_misses:
+        return "undetermined" if humans_miss else "outside"
+    if math.isnan(low) or algorithm_misses:
         return "undetermined"
     return "closer" if low > 1 else "within"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,18 +34,17 @@ class Resampling:
     def case_count(self) -> int:
         return int(self.cases.max(initial=-1)) + 1
 
-    @property
-    def is_possible(self) -> bool:
-        return self.case_count > 1 or self.raters is not None
+    @cached_property
+    def draws(self) -> bootstrap.Draws | None:
+        """None if there is nothing to resample."""
+        return bootstrap.Draws(self.cases, self.raters) if self.case_count > 1 or self.raters is not None else None
 
     def sums(self, terms: Floats) -> Floats:
-        if not self.is_possible:
-            return np.full((1, terms.shape[1]), math.nan)
-        return bootstrap.resampled_sums(terms, self.cases, self.raters)
+        return self.draws.sums(terms) if self.draws else np.full((1, terms.shape[1]), math.nan)
 
     @property
     def words(self) -> str:
-        if not self.is_possible:
+        if not self.draws:
             return "none: needs two cases"
         drawn = "cases" if self.raters is None else "cases and raters"
         if self.case_count < bootstrap.FEW_CASES:

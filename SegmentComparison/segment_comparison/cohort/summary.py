@@ -1,7 +1,7 @@
 """The summary of each measure, and the worst comparisons, for batches and studies alike."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -34,7 +34,7 @@ _STATISTICS = (
 
 
 def summary_table(
-    groups: Sequence[Group],
+    groups: Iterable[Group],
     by: Sequence[Column],
     measures: Sequence[Column],
     humans: Collection[str] = (),
@@ -56,11 +56,12 @@ def counts(group: Group) -> Row:
     }
 
 
-def worst_table(groups: Sequence[Group], identity: Sequence[Column], measures: Sequence[Column]) -> CohortTable:
+def worst_table(groups: Iterable[Group], identity: Sequence[Column], measures: Sequence[Column]) -> CohortTable:
     """Each group's worst comparisons by each leading measure, lowest Tanimoto first."""
     leading = [column for column in measures if column.name in LEADING]
-    rows = []
+    rows, shown_columns = [], None
     for group in (group.scored for group in groups):
+        shown_columns = shown_columns or [group.shown(column) for column in leading]
         worst_in: dict[int, list[str]] = {}
         for column in leading:
             goodness = group.values(column.name) * (1 if column.better == "higher" else -1)
@@ -75,7 +76,7 @@ def worst_table(groups: Sequence[Group], identity: Sequence[Column], measures: S
         *identity,
         SEGMENT,
         text("status", "Status", "ok, missing or extra."),
-        *(map(groups[0].shown, leading) if groups else leading),
+        *(shown_columns or leading),
         text("worst_in", "Worst in", f"The measures in which it is among the {WORST_PER_MEASURE} worst of its group."),
         *BASIS,
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -35,11 +36,15 @@ class CohortTable:
     """The CSV file's name without its ending."""
     title: str
     columns: Sequence[Column]
-    _rows: Sequence[Row] = field(repr=False)
+    stored_rows: Sequence[Row] = field(repr=False)
+    """Not copies, and perhaps with further keys."""
 
-    def rows(self) -> list[Row]:
-        """A list of dicts, keyed like the CSV."""
-        return [{column.name: row[column.name] for column in self.columns} for row in self._rows]
+    def rows(self, status: str | None = None) -> list[Row]:
+        """A list of dicts, keyed like the CSV: all, or the comparisons of one status."""
+        names = [column.name for column in self.columns]
+        return [
+            {name: row[name] for name in names} for row in self.stored_rows if not status or row["status"] == status
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +61,7 @@ class Group:
     def where(self, name: str, *wanted: str) -> "Group":
         return Group(self.key, [row for row in self.rows if row[name] in wanted], self.calibrated)
 
-    @property
+    @cached_property
     def scored(self) -> "Group":
         return self.where("status", *SCORED)
 
@@ -86,5 +91,5 @@ def structures_of(rows: Iterable[Row], calibrated: bool) -> list[Group]:
 def _rows_by(rows: Iterable[Row], names: Sequence[str]) -> dict[tuple[str, ...], list[Row]]:
     found: dict[tuple[str, ...], list[Row]] = {}
     for row in rows:
-        found.setdefault(tuple(str(row[name]) for name in names), []).append(row)
+        found.setdefault(tuple([str(row[name]) for name in names]), []).append(row)
     return found

@@ -5,8 +5,9 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.formats import split_extension
@@ -24,6 +25,7 @@ _MARKER = "|".join(sorted(_MARKERS))
 _AFFIXES = re.compile(rf"^(?:(?:{_MARKER}){_SEPARATORS})+|(?:{_SEPARATORS}(?:{_MARKER}))+$", re.IGNORECASE)
 _CHANNEL = "_0000"
 
+T = TypeVar("T")
 Cases = str | os.PathLike[str] | Mapping[Any, Source]
 """A folder, or a mapping of case names to sources."""
 
@@ -47,6 +49,11 @@ class Item:
     def path(self) -> Path | None:
         return self.source if isinstance(self.source, Path) else None
 
+    @cached_property
+    def identity(self) -> str | None:
+        """That of the segmentation that reading it gives."""
+        return os.path.realpath(self.path) if self.path else getattr(self.source, "identity", None)
+
 
 def located(source: Source, base: Path = Path()) -> Source:
     """A path made absolute, so that a worker finds it whatever its working folder. Other sources stay as they are."""
@@ -58,13 +65,17 @@ def located(source: Source, base: Path = Path()) -> Source:
 def items_of(cases: Cases, side: str, run: str = "") -> dict[str, Item]:
     """By a key that is equal for the spellings of one case, in natural order."""
     found: dict[str, list[tuple[str, Source]]] = {}
-    named = [(str(name), located(each)) for name, each in cases.items()] if isinstance(cases, Mapping) else _in(cases)
-    for name, source in sorted(named, key=lambda each: natural_order(each[0])):
+    words = set() if run else _REFERENCE_WORDS if side == REFERENCE else _TEST_WORDS
+    if isinstance(cases, Mapping):
+        named = [(str(name), located(each)) for name, each in cases.items()]
+    else:
+        named = _in(cases, words)
+    for name, source in sorted(_without_other_side(named, words), key=lambda each: natural_order(each[0])):
         found.setdefault(_case_key(name), []).append((name, source))
     has_channel = len(found) > 1 and all(_unmarked(each[0][0]).endswith(_CHANNEL) for each in found.values())
     items = {}
     for key, candidates in found.items():
-        (name, source), *others = chosen = candidates if run else _for_side(candidates, side == REFERENCE)
+        (name, source), *others = chosen = [each for each in candidates if words & _marks(each[0])] or candidates
         if not isinstance(cases, Mapping):
             name = _unmarked(name).removesuffix(_CHANNEL if has_channel else "")
         rivals = listed(each.name if isinstance(each, Path) else stem for stem, each in chosen)
@@ -88,7 +99,7 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     return [(len(part.lstrip("0")) if i % 2 else 0, part) for i, part in enumerate(re.split(r"(\d+)", name))]
 
 
-def _in(given: str | os.PathLike[str]) -> list[tuple[str, Path]]:
+def _in(given: str | os.PathLike[str], words: set[str]) -> list[tuple[str, Path]]:
     folder = located(given)
     if not isinstance(folder, Path):
         raise InputError(f"A {type(given).__name__} holds no cases: give a folder, or a dict of case names to inputs.")
@@ -97,10 +108,13 @@ def _in(given: str | os.PathLike[str]) -> list[tuple[str, Path]]:
         found = [(parts[0], path) for path in visible if not path.is_dir() and (parts := split_extension(path.name))]
         # A .seg.vtm file keeps its pieces in a folder of its own name.
         pieces = {path.stem for _, path in found if path.suffix == ".vtm"}
-        in_folders = [(path.name, _case_in(path)) for path in visible if path.is_dir() and path.name not in pieces]
+        contents = {path: _contents(path) for path in visible if path.is_dir() and path.name not in pieces}
     except OSError as error:
         raise InputError(f"{error.filename} cannot be listed ({error.strerror}): name a folder of cases.") from None
-    found += [(name, path) for name, path in in_folders if path]
+    own_side = {path for _, path in _without_other_side([each for own in contents.values() for each in own], words)}
+    for case_folder, own in contents.items():
+        if chosen := _case_in(case_folder, {path: stem for stem, path in own if path in own_side}, len(own)):
+            found.append((case_folder.name, chosen))
     if not found:
         raise InputError(f"{given} holds no cases: name a folder with one segmentation file or one folder per case.")
     return found
@@ -110,11 +124,18 @@ def _visible(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
 
 
-def _case_in(folder: Path) -> Path | None:
-    """The segmentation in a case's own folder, which may hold the image too, or else the folder of organs."""
-    visible = _visible(folder)
-    files = {path: parts for path in visible if (parts := split_extension(path.name))}
-    stems = {path: files[path][0] if path in files else path.name for path in visible if path in files or path.is_dir()}
+def _contents(folder: Path) -> list[tuple[str, Path]]:
+    """The segmentation files by their stems, and the folders."""
+    entries = ((split_extension(path.name), path) for path in _visible(folder))
+    return [(parts[0] if parts else path.name, path) for parts, path in entries if parts or path.is_dir()]
+
+
+def _case_in(folder: Path, stems: Mapping[Path, str], count: int) -> Path | None:
+    """The segmentation in a case's own folder, which may hold the image too, or else the folder of organs.
+
+    `stems` are those of the folder's `count` entries that are not the other side's.
+    """
+    files = {path: parts for path in stems if (parts := split_extension(path.name))}
     own = [path for path, stem in stems.items() if _case_key(stem) == _case_key(folder.name)]
     for candidates in (
         [path for path, (_, extension) in files.items() if extension.startswith(".seg.")],
@@ -124,7 +145,7 @@ def _case_in(folder: Path) -> Path | None:
     ):
         if len(candidates) == 1:
             return candidates[0]
-    return folder if files else None
+    return folder if files and len(stems) == count else None
 
 
 def _unmarked(stem: str) -> str:
@@ -139,7 +160,16 @@ def _case_key(stem: str) -> str:
     return re.sub(_SEPARATORS, "_", name.casefold())
 
 
-def _for_side(candidates: list[tuple[str, Source]], is_reference: bool) -> list[tuple[str, Source]]:
-    """Of p1_gt and p1_pred in one folder, the one that is marked for this side."""
-    words = _REFERENCE_WORDS if is_reference else _TEST_WORDS
-    return [each for each in candidates if words & set(re.split(_SEPARATORS, each[0].casefold()))] or candidates
+def _marks(stem: str) -> set[str]:
+    """The words at either end of a name, or the whole name, that say what a file is."""
+    stem = stem.casefold().removesuffix(_CHANNEL)
+    return {*re.split(_SEPARATORS, " ".join(_AFFIXES.findall(stem))), _unmarked(stem)} & _MARKERS
+
+
+def _without_other_side(named: list[tuple[str, T]], words: set[str]) -> list[tuple[str, T]]:
+    """Where names such as p1_gt and p1_pred tell the sides apart, p2_gt never stands in for an absent p2_pred."""
+    marks = [_marks(name) for name, _ in named]
+    if not any(words & each for each in marks):
+        return named
+    others = (_REFERENCE_WORDS | _TEST_WORDS) - words
+    return [each for each, own in zip(named, marks, strict=True) if own & words or not own & others]

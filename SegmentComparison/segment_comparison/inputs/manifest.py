@@ -33,6 +33,7 @@ _STUDY_HEADERS = {
     "run": ("repeat", "repetition"),
     "role": (),
 }
+_NAMES_AN_IMAGE = re.compile(r"(image|img|volume|scan|ct|mri?|pet|t1c?e?|t2|flair)s?(path|file|filename)?")
 _ROLES = ("human", "algorithm")
 
 
@@ -149,12 +150,14 @@ def _table_of(rows: Sequence[Mapping[str, Any]], headers: Mapping[str, Sequence[
 
 
 def _test_columns(sheet: _Sheet) -> list[str]:
-    """Without a column named test, every further column that holds segmentations is a method."""
+    """Without a column named test, every further column of paths is a method, unless it names the image."""
     table = sheet.table
     further = [
         column
         for column in table.columns
-        if column not in _BATCH_HEADERS and any(_is_segmentation(sheet.source(row, column)) for row in table.rows)
+        if column not in _BATCH_HEADERS
+        and not _NAMES_AN_IMAGE.fullmatch(name_key(column))
+        and any(_is_segmentation(sheet.source(row, column)) for row in table.rows)
     ]
     if "test" in table.columns or "method" in table.columns or not further:
         table.require("case", "reference", "test")

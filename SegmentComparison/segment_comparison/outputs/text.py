@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 
 from segment_comparison.measures.catalogue import Column
+from segment_comparison.outputs.headings import heading
 
 
 def readable(value: object) -> str:
@@ -22,10 +23,7 @@ def text_table(columns: Sequence[Column], rows: Sequence[Mapping[str, object]]) 
     widths = [
         max(8, *map(len, body), *map(len, column.title.split())) for column, body in zip(columns, bodies, strict=True)
     ]
-    heads = [
-        textwrap.wrap(f"{column.title} ({column.unit})" if column.unit else column.title, max(width, 12))
-        for column, width in zip(columns, widths, strict=True)
-    ]
+    heads = [textwrap.wrap(heading(column), max(width, 12)) for column, width in zip(columns, widths, strict=True)]
     height = max(map(len, heads))
     printed = []
     for column, head, body in zip(columns, heads, bodies, strict=True):

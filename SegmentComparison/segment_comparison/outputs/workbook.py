@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from segment_comparison import optional
+from segment_comparison.cohort.checkpoints import Checkpoint, checking, no_checkpoint
 from segment_comparison.errors import InputError
 from segment_comparison.measures.catalogue import Column
 from segment_comparison.outputs.files import replacing
@@ -23,7 +24,7 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 Sheet = tuple[Sequence[Column], Sequence[Mapping[str, object]]]
 
 
-def write_xlsx(path: str | Path, sheets: Mapping[str, Sheet]) -> None:
+def write_xlsx(path: str | Path, sheets: Mapping[str, Sheet], checkpoint: Checkpoint = no_checkpoint) -> None:
     """One sheet per table, headed like the CSV, and a sheet that defines the columns.
 
     Text is never a formula. Excel has no infinity or NaN: they become the text "inf" and an empty cell.
@@ -37,7 +38,7 @@ def write_xlsx(path: str | Path, sheets: Mapping[str, Sheet]) -> None:
         book = Workbook(write_only=True)
         for title, (columns, rows) in sheets.items():
             names = [column.name for column in columns]
-            _add_sheet(book, title, names, ([row.get(name) for name in names] for row in rows))
+            _add_sheet(book, title, names, ([row.get(name) for name in names] for row in checking(rows, checkpoint)))
         defined = dict.fromkeys(
             (each.name, each.title, each.unit, each.definition) for columns, _ in sheets.values() for each in columns
         )

@@ -83,7 +83,7 @@ def test_in_a_browser_the_numbers_are_right_tables_sort_and_names_stay_text(fold
     assert (seen["problems"], seen["markup"], seen["requests"], seen["lost"]) == ([], 0, 0, 0)
 
 
-def test_a_resumed_run_gives_the_same_bytes_and_a_cancelled_one_leaves_no_old_report(folder):
+def test_a_resumed_run_gives_the_same_bytes_and_a_cancelled_save_changes_nothing(folder):
     before = {path.name: path.read_bytes() for path in (folder / "out").iterdir()}
 
     def cancel():
@@ -92,11 +92,9 @@ def test_a_resumed_run_gives_the_same_bytes_and_a_cancelled_one_leaves_no_old_re
     result = run_two_methods(folder)
     assert result.resumed_cases == 3
     assert {path.name: path.read_bytes() for path in (folder / "out").iterdir()} == before
-    (folder / "copy").mkdir()
-    (folder / "copy/report.html").write_text("from an earlier run")
     with pytest.raises(Cancelled):
-        result.save(folder / "copy", checkpoint=cancel)
-    assert not list((folder / "copy").iterdir())
+        result.save(folder / "out", checkpoint=cancel)
+    assert {path.name: path.read_bytes() for path in (folder / "out").iterdir()} == before
 
 
 def test_boxes_and_limits_of_agreement_are_drawn_where_they_belong(drawing):

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
-from segment_comparison.api.runner.case import NOT_ANNOTATED, Recipe, not_annotated
-from segment_comparison.api.runner.journal import Record
+from segment_comparison.api.runner.cases.loading import NOT_ANNOTATED, Recipe, not_annotated
+from segment_comparison.api.runner.resume.journal import Record
 from segment_comparison.cohort.design import CaseDesign
-from segment_comparison.inputs.pairing import Match
-from segment_comparison.measures.catalogue import Row, measures_for
+from segment_comparison.geometry.segmentation import Pair
+from segment_comparison.inputs.pairing import Match, Run
+from segment_comparison.measures.catalogue import Row, Value, measures_for
 from segment_comparison.names import name_key
 from segment_comparison.version import __version__
 
@@ -16,8 +16,8 @@ _NO_PIXEL_SIZE = "It has no pixel size, but other cases are in millimetres: give
 
 
 class RowMaker:
-    def __init__(self, recipe: Recipe, records: Mapping[str, Record]) -> None:
-        self._recipe, self._records = recipe, records
+    def __init__(self, recipe: Recipe, structures: Run, records: Mapping[str, Record]) -> None:
+        self._recipe, self._structures, self._records = recipe, structures, records
         self.columns = [measure.column for measure in measures_for(recipe.settings)]
         self._names = [column.name for column in self.columns]
         grids = [grid for record in records.values() for grid in record.get("grids", ())]
@@ -28,14 +28,14 @@ class RowMaker:
         for pair, outcome, own_matches in zip(case.pairs, record["pairs"], matches, strict=True):
             identity = case.identity(pair)
             if reason := self._reason(record, outcome):
-                yield identity | self._error(case, reason)
+                yield identity | self._error(reason)
                 continue
             grid = record["grids"][outcome["grid"]]
             computed: dict[object, list[Row]] = {}
             for row in self._rows(outcome["rows"], grid):
                 computed.setdefault(row["segment"], []).append(row)
+            skipped = not_annotated(self._structures, *(case.items[number] for number in pair))
             for each in own_matches:
-                skipped = not_annotated(*(case.items[number] for number in pair))
                 for row in computed.get(each.name) or self._absent(grid, each, skipped, outcome["rows"]):
                     yield identity | row
 
@@ -46,7 +46,7 @@ class RowMaker:
             identity: Row = {"case": case.name, "rater": item.side, "run": item.run, "voters": outcome["voters"]}
             identity["consensus"] = self._recipe.consensus or ""
             if reason := self._reason(record, outcome):
-                yield identity | self._error(case, reason)
+                yield identity | self._error(reason)
             else:
                 yield from (identity | row for row in self._rows(outcome["rows"], record["grids"][outcome["grid"]]))
 
@@ -55,7 +55,7 @@ class RowMaker:
             return str(outcome["error"])
         return "" if record["grids"][outcome["grid"]]["calibrated"] == self.calibrated else _NO_PIXEL_SIZE
 
-    def _rows(self, values: Sequence[Sequence[object]], grid: Record) -> list[Row]:
+    def _rows(self, values: Sequence[Sequence[Value]], grid: Record) -> list[Row]:
         return [dict(zip(self._names, each, strict=True), space=grid["space"]) for each in values]
 
     def _absent(self, grid: Record, match: Match, skipped: set[str], others: Sequence[Sequence[object]]) -> list[Row]:
@@ -63,22 +63,13 @@ class RowMaker:
         own: Row = {
             "segment": match.name,
             "status": "unpaired" if is_skipped or match.unpaired else "both_empty",
-            "tolerance_mm": self._recipe.settings.tolerance_mm(match.name),
+            "tolerance_mm": self._recipe.settings.tolerance_mm(Pair(match.name, None, None)),
             "notes": NOT_ANNOTATED if is_skipped else " ".join(match.notes),
         }
         if len(grid["absent"]) == 1 and others:  # the default convention goes by the shapes, and there are none
             own["convention"] = str(others[0][self._names.index("convention")])
         return [row | own for row in self._rows(grid["absent"], grid)]
 
-    def _error(self, case: CaseDesign, reason: str) -> Row:
+    def _error(self, reason: str) -> Row:
         blank: Row = {column.name: "" if column.is_text else math.nan for column in self.columns}
-        paths = [path for path in (*(item.path for item in case.items), self._recipe.reading.image) if path]
-        return blank | {"status": "error", "space": "", "version": __version__, "notes": _without_places(reason, paths)}
-
-
-def _without_places(message: str, paths: Sequence[str | Path]) -> str:
-    """Of a path, only the last folder is kept, as those above it may name people."""
-    folders = {Path(each).parent for path in paths for each in (path, Path(path).resolve())}
-    for folder in sorted((each for each in folders if each.name), key=lambda each: (-len(str(each)), each)):
-        message = message.replace(str(folder), folder.name)
-    return " ".join(message.split()).encode(errors="replace").decode()
+        return blank | {"status": "error", "space": "", "version": __version__, "notes": reason}

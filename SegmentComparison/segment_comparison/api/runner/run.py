@@ -1,30 +1,28 @@
 """From a design to its rows: resume, compute, settle the structures' names, and compute what that changes."""
 
-import itertools
 import math
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from segment_comparison.api.runner.case import Known, Recipe
-from segment_comparison.api.runner.checks import check_files, check_not_annotated
-from segment_comparison.api.runner.fingerprint import file_state, fingerprints
-from segment_comparison.api.runner.journal import Journal, Record
-from segment_comparison.api.runner.matching import Matcher
-from segment_comparison.api.runner.pool import Pool
+from segment_comparison.api.runner.cases.loading import Known, Recipe
+from segment_comparison.api.runner.cases.work import case_job, listings_of, steps_of
+from segment_comparison.api.runner.names.checks import EarlyCheck, known_from, settled
+from segment_comparison.api.runner.names.matching import Matcher
+from segment_comparison.api.runner.names.vocabulary import Vocabulary
+from segment_comparison.api.runner.resume.fingerprint import file_state, fingerprints
+from segment_comparison.api.runner.resume.journal import Journal, Record
 from segment_comparison.api.runner.rows import RowMaker
-from segment_comparison.api.runner.schedule import POLL_S, Job, run_jobs
-from segment_comparison.api.runner.vocabulary import Vocabulary
-from segment_comparison.api.runner.work import case_job, listings_of, steps_of
-from segment_comparison.cohort.design import CaseDesign, Design, check_comparisons
+from segment_comparison.api.runner.workers.pool import Pool
+from segment_comparison.api.runner.workers.schedule import Job, run_jobs
+from segment_comparison.cohort.checkpoints import checking
+from segment_comparison.cohort.design import CaseDesign, Design, check_comparisons, check_files
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.pairing import Listing, Match, Run
+from segment_comparison.inputs.pairing import Match, Run
 from segment_comparison.measures.catalogue import Column, Row
 from segment_comparison.progress import Progress
-
-_TRIAL_CASES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +64,8 @@ class Runner:
             progress(self._done, self._total)
 
         advance(0)
+        checkpoint = partial(advance, 0)
+        early_check = EarlyCheck(self._design, self._recipe, checkpoint)
         cases, structures = self._design.cases, None
         to_do = [case for case in cases if case.name not in self._records]
         while to_do or structures is None:
@@ -73,27 +73,19 @@ class Runner:
             jobs = (self._job(case, structures or self._vocabulary.known(), parts) for case, parts in plan)
             for case, record in run_jobs(jobs, executor, 2 * workers, advance):
                 self._keep(case, record)
-            structures = self._settled()
+                early_check.see(self._records)
+            structures, notes = settled(self._design, self._recipe, known_from(self._design, self._records))
             matcher = Matcher(structures)
-            matches = [self._matches(case, matcher) for case in _reporting(cases, advance)]
+            matches = [self._matches(case, matcher) for case in checking(cases, checkpoint)]
             to_do = [case for case, found in zip(cases, matches, strict=True) if found is None]
             self._total += sum(map(steps_of, to_do))
         advance(self._total - self._done)  # a case that failed has skipped steps
-        return self._finished(structures, zip(_reporting(cases, advance), filter(None, matches), strict=True))
+        return self._finished(structures, notes, zip(checking(cases, checkpoint), filter(None, matches), strict=True))
 
-    def _settled(self) -> Run:
-        known: dict[str, list[Listing]] = {side: [] for side in self._design.sides}
-        for case in self._design.cases:
-            for item, listing in zip(case.items, listings_of(self._records[case.name]), strict=True):
-                known[item.side] += [listing] if listing else []
-        structures = self._recipe.survey(known, complete=True)
-        titles = (entry.title for side in known.values() for each in side for entry in each.entries)
-        self._recipe.settings.check_structures(itertools.chain(structures.names, titles))
-        return structures
-
-    def _finished(self, structures: Run, matches: Iterable[tuple[CaseDesign, list[list[Match]]]]) -> Finished:
-        notes = [*self._design.notes, *check_not_annotated(self._design, structures, self._recipe)]
-        maker = RowMaker(self._recipe, self._records)
+    def _finished(
+        self, structures: Run, notes: list[str], matches: Iterable[tuple[CaseDesign, list[list[Match]]]]
+    ) -> Finished:
+        maker = RowMaker(self._recipe, structures, self._records)
         rows: list[Row] = []
         rater_rows: list[Row] = []
         for case, own in matches:
@@ -103,7 +95,7 @@ class Runner:
         if all(row["status"] == "error" for row in rows):
             raise InputError(f"No case could be compared. In {rows[0]['case']}: {rows[0]['notes']}")
         if self._journal:
-            self._journal.rewrite(filter(_is_final, (self._records[case.name] for case in self._design.cases)))
+            self._journal.keep_only(case.name for case in self._design.cases if _is_final(self._records[case.name]))
         return Finished(
             self._design,
             self._recipe,
@@ -113,7 +105,7 @@ class Runner:
             rows,
             rater_rows,
             self._file_states,
-            notes,
+            [*self._design.notes, *notes],
             len(self._resumed),
         )
 
@@ -130,14 +122,11 @@ class Runner:
         self._vocabulary.learn(case, record)
         if self._journal and _is_final(record):
             self._journal.append(record)
-        first = [self._records.get(each.name) for each in self._design.cases[:_TRIAL_CASES]]
-        if all(each and all(outcome.get("needs_labels") for outcome in each["pairs"]) for each in first):
-            raise InputError(self._records[self._design.cases[0].name]["pairs"][0]["error"])
 
     def _matches(self, case: CaseDesign, matcher: Matcher) -> list[list[Match]] | None:
         """Of each pair of inputs, or None if the case was computed with other matches."""
         record = self._records[case.name]
-        listings, found = listings_of(record), []
+        listings, found = listings_of(case, record), []
         for (first, second), outcome in zip(case.pairs, record["pairs"], strict=True):
             a, b = listings[first], listings[second]
             matches, digest = matcher(a, b)[:2] if a and b else ([], None)
@@ -155,13 +144,3 @@ def _parts(cases: int, workers: int) -> list[int]:
 
 def _is_final(record: Record) -> bool:
     return not any(outcome.get("may_pass") for outcome in (*record["pairs"], *record["consensus"]))
-
-
-def _reporting(cases: Iterable[CaseDesign], advance: Callable[[int], None]) -> Iterator[CaseDesign]:
-    """Keeps the caller responsive through a long pass over the records."""
-    last_s = time.perf_counter()
-    for case in cases:
-        if time.perf_counter() - last_s > POLL_S:
-            advance(0)
-            last_s = time.perf_counter()
-        yield case

@@ -15,6 +15,12 @@ def bland_altman(reference: Floats, test: Floats) -> tuple[float, float, float]:
     return bias, bias - 1.96 * sd, bias + 1.96 * sd
 
 
+def unordered_limits(first: Floats, second: Floats) -> tuple[float, float, float]:
+    """As `bland_altman`, if the order within a pair is arbitrary: no bias, and 1.96 root mean square differences."""
+    reach = 1.96 * math.sqrt(mean_and_sd(np.square(second - first))[0])
+    return 0.0, -reach, reach
+
+
 def icc_absolute(ratings: Floats) -> tuple[float, float, float]:
     """ICC(A,1) of (cases, raters), with McGraw and Wong's 95 % interval."""
     n, k = ratings.shape

@@ -170,7 +170,13 @@ class CohortLogic:
 def _prepared(run: Callable[..., Any], options: Mapping[str, Any], progress: Progress | None, title: str) -> Any:
     shaping = (name for name in (*Options.__annotations__, "consensus") if options.get(name) is not None)
     recorded = {name: steps.plain(options[name]) for name in shaping}
-    prepared = waited_for(lambda report: Prepared.of(run(progress=report), recorded), progress, title)
+
+    def work(report: Progress) -> Any:
+        result = run(progress=report)
+        result.compute_tables(partial(report, 1, 1))
+        return Prepared.of(result, recorded)
+
+    prepared = waited_for(work, progress, title)
     for name, error in prepared.result.skipped.items():
         _log.warning('%s was skipped. To get it, run slicer.util.pip_install("%s").', name, " ".join(error.packages))
     return prepared

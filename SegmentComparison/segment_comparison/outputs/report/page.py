@@ -10,6 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from segment_comparison.cohort.checkpoints import Checkpoint, no_checkpoint
 from segment_comparison.outputs.figures.canvas import rendered
 from segment_comparison.outputs.files import replacing
 from segment_comparison.outputs.text import readable
@@ -34,9 +35,7 @@ class Picture:
         return re.sub(r"\W+", "-", self.name)[-_LONGEST_FILE_STEM:].strip("-")
 
 
-def write_page(
-    path: str | Path, template: str, checkpoint: Callable[[], None] = lambda: None, **context: object
-) -> None:
+def write_page(path: str | Path, template: str, checkpoint: Checkpoint = no_checkpoint, **context: object) -> None:
     """`checkpoint` is called before each figure is drawn, and may cancel by raising."""
 
     def source(picture: Picture) -> str:

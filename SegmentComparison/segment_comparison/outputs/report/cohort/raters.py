@@ -61,8 +61,8 @@ def measures_section(content: Content, most_figures: int | None) -> Section:
     correlations = content.listing(
         "correlations",
         _DESCRIPTIVE,
-        "segment measure_a measure_b pearson_r pearson_low pearson_high pearson_p_descriptive spearman_rho n left_out "
-        "interval",
+        "segment measure_a measure_b pearson_r pearson_low pearson_high pearson_p_descriptive spearman_rho "
+        "spearman_low spearman_high n left_out interval",
         content.shown(GROUPED),
     )
     normality = content.listing(

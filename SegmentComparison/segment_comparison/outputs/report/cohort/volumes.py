@@ -1,13 +1,12 @@
 """The section on agreement in volume."""
 
-import math
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from segment_comparison.cohort.statistics.agreement import bland_altman
 from segment_comparison.cohort.table import Group
+from segment_comparison.cohort.volume_tables import limits_of_agreement
 from segment_comparison.outputs.figures.bland_altman import VolumePairs, bland_altman_figure
 from segment_comparison.outputs.report.cohort.content import Content, Section, counted
 from segment_comparison.outputs.report.cohort.summaries import left_out_figures
@@ -15,6 +14,7 @@ from segment_comparison.outputs.report.page import Picture
 
 _PANELS_PER_FIGURE = 12
 _CM3_FROM_MM3 = 2000
+_LIMITS = "n left_out unit bias lower_limit upper_limit"
 _CAPTION = (
     "Bland-Altman plots. The solid line is the mean difference, and the dashed lines are the limits of agreement, "
     "1.96 SD from it. A missed structure has volume 0."
@@ -45,19 +45,18 @@ def volume_section(content: Content, most_figures: int | None) -> Section:
         for number, part in enumerate(parts[:most_figures], 1)
     ]
     remarks = left_out_figures(len(parts), most_figures, "figures of Bland-Altman plots")
-    columns = "segment method n left_out unit bias lower_limit upper_limit icc icc_low icc_high"
-    table = [] if is_study else content.listing("volumes", "Differences are test minus reference.", columns)
+    columns, explanation = f"segment method {_LIMITS} icc icc_low icc_high", "Differences are test minus reference."
+    if is_study:
+        algorithm = "algorithm" if len(content.design.humans) < len(content.design.sides) else ""
+        columns, explanation = f"segment kind {algorithm} {_LIMITS}", "Differences are B minus A."
+    table = content.listing("volumes", explanation, columns)
     return Section("Volumes", [*pictures, *remarks, *table])
 
 
 def _pairs(content: Content, group: Group) -> VolumePairs:
     scored = group.scored
     first, second = scored.values("reference_volume_mm3"), scored.values("test_volume_mm3")
-    limits = bland_altman(first, second)
-    if group.key.get("kind") in ("between", "within"):
-        squares = np.square(second - first)
-        reach = 1.96 * math.sqrt(np.nanmean(squares)) if np.isfinite(squares).any() else math.nan
-        limits = 0.0, -reach, reach
+    limits = limits_of_agreement(group)
     unit = group.shown(next(each for each in content.measures if each.name == "test_volume_mm3")).unit
     label = content.label(group.key)
     return VolumePairs(content.structure(group.key), label, first, second, unit, np.array(limits), counted(group))

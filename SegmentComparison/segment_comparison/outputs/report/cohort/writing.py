@@ -1,9 +1,10 @@
 """The report as one page, and its figures as files."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from segment_comparison.cohort.checkpoints import Checkpoint
 from segment_comparison.cohort.table import Group
 from segment_comparison.names import listed
 from segment_comparison.outputs.figures.canvas import save_figure
@@ -20,7 +21,7 @@ _CAPTIONS = "captions.txt"
 _MOST_BOX_FIGURES, _MOST_VOLUME_FIGURES, _MOST_HEAT_MAPS = 6, 1, 4
 
 
-def write_report(path: str | Path, content: Content, title: str | None, checkpoint: Callable[[], None]) -> None:
+def write_report(path: str | Path, content: Content, title: str | None, checkpoint: Checkpoint) -> None:
     """However large the run, the page has a bounded number of figures and rows, and says what it leaves out."""
     design = content.design
     facts = {

@@ -24,7 +24,7 @@ _BUSY_ENOUGH = 0.8
 _STEPS_FOR_NO_TRIAL = 3000
 _HELPER_MAIN = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
-    "from segment_comparison.api.runner.pool import serve; serve()"
+    "from segment_comparison.api.runner.workers.pool import serve; serve()"
 )
 
 

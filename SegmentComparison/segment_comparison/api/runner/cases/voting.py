@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from segment_comparison.api.runner.case import NOT_ANNOTATED, LoadedCase, not_annotated
+from segment_comparison.api.runner.cases.loading import NOT_ANNOTATED, LoadedCase, not_annotated
 from segment_comparison.cohort.consensus import consensus
 from segment_comparison.cohort.design import CaseDesign
 from segment_comparison.errors import InputError
@@ -76,7 +76,7 @@ def _abstains(loaded: LoadedCase, number: int) -> set[str]:
     """Structures that the rater did not annotate, or has twice."""
     listing = loaded.listings[number]
     ambiguous = {name_key(each.name) for each in loaded.matcher(listing, listing).matches if each.unpaired}
-    return ambiguous | not_annotated(loaded.design.items[number])
+    return ambiguous | not_annotated(loaded.run, loaded.design.items[number])
 
 
 def _image_voxels(grid: Grid | None, votes: Sequence[Runs]) -> int:

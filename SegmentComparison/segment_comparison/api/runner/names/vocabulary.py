@@ -1,8 +1,8 @@
 """What the finished cases show about the names of the structures, for pairing the cases to come."""
 
-from segment_comparison.api.runner.case import Known
-from segment_comparison.api.runner.journal import Record
-from segment_comparison.api.runner.work import listings_of
+from segment_comparison.api.runner.cases.loading import Known
+from segment_comparison.api.runner.cases.work import listings_of
+from segment_comparison.api.runner.resume.journal import Record
 from segment_comparison.cohort.design import CaseDesign, Design
 from segment_comparison.inputs.pairing import Listing
 
@@ -16,7 +16,7 @@ class Vocabulary:
         self._kept: dict[str, dict[tuple[int, int], Listing]] = {side: {} for side in design.sides}
 
     def learn(self, case: CaseDesign, record: Record) -> None:
-        for number, (item, listing) in enumerate(zip(case.items, listings_of(record), strict=True)):
+        for number, (item, listing) in enumerate(zip(case.items, listings_of(case, record), strict=True)):
             if listing:
                 traits: set[tuple[object, ...]] = {(item.side, len(listing.entries) > 1)}
                 traits |= {(item.side, entry.title, entry.code, entry.is_empty) for entry in listing.entries}

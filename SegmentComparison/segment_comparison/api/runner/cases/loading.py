@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
-from segment_comparison.api.runner.matching import Matcher
+from segment_comparison.api.runner.names.matching import Matcher
 from segment_comparison.cohort.design import CaseDesign, Design
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
@@ -20,6 +20,7 @@ from segment_comparison.inputs.pairing import (
     survey,
 )
 from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.inputs.structures.listing import number_in
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.settings import Settings
 from segment_comparison.names import name_key
@@ -101,14 +102,16 @@ class LoadedCase:
         matches, _, refusal = self.matcher(self.listings[first], self.listings[second])
         if refusal:
             raise refusal
-        if self.design.is_study or not any(each.reference[1:] or each.test[1:] for each in matches):
+        tables = (self.run.label_map_for(self.listings[number]) for number in (first, second))
+        has_unions = any(each.reference[1:] or each.test[1:] for each in matches)
+        if (self.design.is_study or not has_unions) and not any(table and table.ignored for table in tables):
             pairs = [
                 Pair(name, self._segment(first, name, a), self._segment(second, name, b), unpaired, notes)
                 for name, a, b, unpaired, notes in matches
             ]
         else:
             pairs = pair_segments(self.segmentation(first), self.segmentation(second), run=self.run)
-        skipped = not_annotated(self.design.items[first], self.design.items[second])
+        skipped = not_annotated(self.run, self.design.items[first], self.design.items[second])
         return [
             replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if skipped and name_key(pair.name) in skipped else pair
             for pair in sorted(pairs, key=lambda pair: pair.name)
@@ -137,8 +140,15 @@ class LoadedCase:
         return self.segmentation(number).segments[members[0]] if members else None
 
 
-def not_annotated(*items: Item) -> set[str]:
-    return {name_key(name) for item in items for name in item.not_annotated}
+def not_annotated(run: Run, *items: Item) -> set[str]:
+    return {key for item in items for name in item.not_annotated for key in meant_names(name, run)}
+
+
+def meant_names(name: str, run: Run) -> set[str]:
+    """As keys: the name itself and, for a label value, what the run's label tables call it."""
+    value, tables = number_in(name), filter(None, (run.label_map, *run.folder_maps.values()))
+    named = [table.by_value[value].name for table in tables if value is not None and value in table.by_value]
+    return set(map(name_key, (name, *named)))
 
 
 def read_item(item: Item, reading: ReadOptions) -> Segmentation | Failure:

@@ -4,14 +4,16 @@ Each file is read once, so a case is paired before the whole run's structures ar
 of each pairing, which shows afterwards whether the case has to be computed again.
 """
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
-from segment_comparison.api.runner.case import Failure, Known, LoadedCase, Recipe, load_case, read_item
-from segment_comparison.api.runner.journal import Record
-from segment_comparison.api.runner.schedule import Job, Task, run_inline
-from segment_comparison.api.runner.voting import FEWEST_VOTERS, against_consensus, consensus_of, voters_of
+from segment_comparison.api.runner.cases.loading import Failure, Known, LoadedCase, Recipe, load_case, read_item
+from segment_comparison.api.runner.cases.voting import FEWEST_VOTERS, against_consensus, consensus_of, voters_of
+from segment_comparison.api.runner.resume.journal import Record
+from segment_comparison.api.runner.workers.schedule import Job, Task, run_inline
 from segment_comparison.cohort.design import CaseDesign
 from segment_comparison.geometry.segmentation import Pair, Segmentation
 from segment_comparison.inputs.pairing import Entry, Listing, MappingNeededError, Run
@@ -27,20 +29,37 @@ def steps_of(design: CaseDesign) -> int:
 
 def case_job(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int) -> Job[Record]:
     """With several `parts`, the case is spread over the workers. Otherwise it is one task."""
+    record: Record
     try:
         if parts > 1:
-            return (yield from _stages(design, recipe, known, parts))
-        record: Record = (yield [Task(partial(_whole_case, design, recipe, known), steps_of(design))])[0]
+            record = yield from _stages(design, recipe, known, parts)
+        else:
+            (record,) = yield [Task(partial(_whole_case, design, recipe, known), steps_of(design))]
     except Exception as error:
-        failed = _failed(Failure.of(error, may_pass=True))
-        return {"listings": [None] * len(design.items), "pairs": [failed] * len(design.pairs), "consensus": []}
+        failed = [_failed(Failure.of(error, may_pass=True)) for _ in design.pairs]
+        record = {"listings": [None] * len(design.items), "pairs": failed, "consensus": []}
+    paths = [path for path in (*(item.path for item in design.items), recipe.reading.image) if path]
+    shortened = cache(partial(_without_places, paths=paths))
+    for outcome in (*record["pairs"], *record["consensus"]):
+        if "error" in outcome:
+            outcome["error"] = shortened(outcome["error"])
     return record
 
 
-def listings_of(record: Record) -> list[Listing | None]:
+def listings_of(design: CaseDesign, record: Record) -> list[Listing | None]:
+    """A record holds no path, so the design says where each input lies."""
     return [
-        each and Listing(each[0], tuple(Entry(*entry) for entry in each[1]), each[2]) for each in record["listings"]
+        each and Listing(each[0], tuple(Entry(*entry) for entry in each[1]), item.identity)
+        for item, each in zip(design.items, record["listings"], strict=True)
     ]
+
+
+def _without_places(message: str, paths: Sequence[str | Path]) -> str:
+    """Of a path, only the last folder is kept, as those above it may name people."""
+    folders = {Path(each).parent for path in paths for each in (path, os.path.realpath(path))}
+    for folder in sorted((each for each in folders if each.name), key=lambda each: (-len(str(each)), each)):
+        message = message.replace(str(folder), folder.name)
+    return " ".join(message.split()).encode(errors="replace").decode()
 
 
 def _whole_case(design: CaseDesign, recipe: Recipe, known: Known | Run) -> Record:
@@ -62,7 +81,7 @@ def _stages(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int) 
         Task(partial(_describe_grids, loaded), 0),
     ]
     return {
-        "listings": [each and [each.source, each.entries, each.identity] for each in listings],
+        "listings": [each and [each.source, each.entries] for each in listings],
         "grids": grids,
         "pairs": [outcome for chunk in scored for outcome in chunk],
         "consensus": against_others,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from segment_comparison.api.runner.case import Recipe
+from segment_comparison.api.runner.cases.loading import Recipe
 from segment_comparison.cohort.design import CaseDesign
 from segment_comparison.inputs.files import files_of
 from segment_comparison.measures.catalogue import measures_for

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from segment_comparison import optional
-from segment_comparison.api.runner.pool import Pool
+from segment_comparison.api.runner.workers.pool import Pool
 from segment_comparison.cores import core_count
 from segment_comparison.errors import InputError
 from segment_comparison.progress import Progress, no_progress

@@ -1,0 +1,1 @@
+"""One case: reading and pairing its inputs, and scoring them."""

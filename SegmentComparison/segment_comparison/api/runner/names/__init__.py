@@ -1,0 +1,1 @@
+"""The names of the structures, which only the whole run settles."""

@@ -1,0 +1,1 @@
+"""Going on after a stop, without reusing anything that has changed."""
