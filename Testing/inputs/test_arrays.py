@@ -27,7 +27,7 @@ def test_any_type_order_and_stride_gives_the_same_voxels(base, dtype, order, ste
 def test_a_2d_array_is_one_slice():
     segmentation = read(np.eye(3, 4, dtype=bool), spacing=(2, 0.5))
     assert segmentation.grid.shape == (1, 3, 4)
-    assert_same_points(centres(segmentation.segments[0]), [(0, 0, 0), (0.5, 2, 0), (1, 4, 0)])
+    assert_same_points(centres(segmentation.segments[0]), [(0, 0, 0), (-0.5, -2, 0), (-1, -4, 0)])
 
 
 @pytest.mark.parametrize("spacing", [None, (1, 1), (1, 0, 1), (1, -1, 1), (1, np.nan, 1), "wide", (1, 1, None)])

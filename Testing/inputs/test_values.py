@@ -108,3 +108,11 @@ def test_a_value_at_the_threshold_is_inside():
 def test_a_label_map_keeps_its_labels_beside_a_probability_map(threshold):
     segmentation = read(two_labels(float), threshold=threshold, **MM)
     assert (counts(segmentation), segmentation.notes) == ({1: 90, 7: 8}, ())
+
+
+def test_grey_images_with_few_levels_are_refused():
+    smoothed_edge = np.rint(blurred_ball() * 5).astype(np.uint8) * 51
+    assert "--threshold" in refusal(smoothed_edge, **MM)
+    assert counts(read(smoothed_edge, threshold=128, **MM)) == {1: (smoothed_edge >= 128).sum()}
+    assert "grey-value" in refusal((noise(smoothing=1.5) * 63).astype(np.uint8), **MM)
+    assert len(read(np.random.default_rng(1).integers(0, 31, (24, 48, 48)), **MM).segments) == 30

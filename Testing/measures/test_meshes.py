@@ -128,3 +128,26 @@ def test_cut_faces_are_left_out_of_meshes():
     (row,) = measured(box(4.5, 14.5), box([0, 4.5, 4.5], [30, 14.5, 14.5]), within=within).rows()
     assert row["mean_distance_mm"] == pytest.approx(0, abs=0.02)
     assert row["test_volume_mm3"] == pytest.approx(600, rel=0.05)
+
+
+def test_shells_that_cross_are_joined_and_keep_their_cavity():
+    cavity = box(1, 3)
+    parts = together(together(box(0, 10), box([6, 2, 2], [16, 8, 8])), cavity)
+    voxels = filled(np.s_[0:10, 0:10, 0:10]) | filled(np.s_[6:16, 2:8, 2:8])
+    voxels[1:3, 1:3, 1:3] = 0
+    lattice = np.eye(4)
+    lattice[:3, 3] = 0.5
+    (row,) = compare(from_label_array(voxels, lattice, "mask"), model(parts), convention="mesh").rows()
+    assert (row["dice"], row["test_volume_mm3"]) == (1, 1000 + 216 - 8)
+    assert row["hausdorff_mm"] < 0.5  # triangles that are partly buried are kept or dropped whole
+    assert row["mean_distance_mm"] < 0.005
+
+
+def test_a_narrow_peak_among_parallel_surfaces_is_found():
+    """A plane against a fine sheet just above it, whose only gap is a square hole of 0.5 mm."""
+    cells = np.array([(x, y) for x in range(80) for y in range(80) if (x, y) != (31, 47)])
+    corners = (cells[:, None] + [[0, 0], [1, 0], [1, 1], [0, 0], [1, 1], [0, 1]]).reshape(-1, 2) / 2
+    sheet = Mesh(np.column_stack([corners, np.full(len(corners), 0.05)]), np.arange(len(corners)).reshape(-1, 3))
+    plane = Mesh(square(0).vertices_mm * 4, square(0).triangles)
+    (row,) = measured(plane, sheet).rows()
+    assert row["hausdorff_mm"] == pytest.approx(math.hypot(0.25, 0.05), abs=2e-3)

@@ -35,10 +35,10 @@ class Published:
         return row | {"absolute_volume_difference_percent": abs(row["volume_difference_percent"])}
 
 
-def _slicerrt(case, test, values, shift_mm=0.0, relative=1e-3):
+def _slicerrt(case, test, values, shift_mm=0.0):
     options = {"convention": "slicerrt", "align": "physical"}
     named = dict(zip(_SLICERRT_COLUMNS[: len(values)], values, strict=True))
-    return Published("SlicerRT's tests", case, _RECTUM, test, named, options, relative, shift_mm=shift_mm)
+    return Published("SlicerRT's tests", case, _RECTUM, test, named, options, 1e-3, shift_mm=shift_mm)
 
 
 PUBLISHED = (
@@ -58,9 +58,7 @@ PUBLISHED = (
     ),
     _slicerrt("rectum, itself", _RECTUM, (0, 0, 0, 1, 22.528, 77.472, 0, 0)),
     # Its four percentages are left out: they imply a box of 39 × 41 × 42 voxels, a row more than the labelmaps span.
-    # Its mean is 0.14 % above ours: half from plastimatch's approximate distances, and the rest from how four voxel
-    # centres that lie on the contours are filled.
-    _slicerrt("rectum, moved 5 mm", _RECTUM, (4.88281, 2.13749, 4.68861, 0.700964), 5, relative=1.5e-3),
+    _slicerrt("rectum, moved 5 mm", _RECTUM, (4.88281, 2.13749, 4.68861, 0.700964), 5),
     Published(
         "MeshMetrics' examples",
         "concentric spheres",

@@ -1,8 +1,8 @@
 """The options that compare, batch, study, the logic class and the command line share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def read_options(options: Options) -> ReadOptions:
 
 
 def selected_segments(options: Options) -> list[str | int] | None:
-    return _as_list(options.get("segments")) or None
+    return _as_list(_plain(options.get("segments"))) or None
 
 
 def settings_from(options: Options) -> Settings:
@@ -46,6 +46,7 @@ def settings_from(options: Options) -> Settings:
     unknown = options.keys() - Options.__annotations__.keys()
     if unknown:
         raise InputError(f"There is no option {min(unknown)!r}: use {', '.join(Options.__annotations__)}.")
+    options = cast(Options, {name: _plain(value) for name, value in options.items()})
     workers = options.get("workers")
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise InputError(f"The number of workers is {workers!r}: give a whole number of 1 or more.")
@@ -67,4 +68,9 @@ def settings_from(options: Options) -> Settings:
 def _as_list(value: Any) -> list[Any]:
     if value is None:
         return []
-    return [value] if np.isscalar(value) else list(value)
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy scalar as the Python value that it stands for."""
+    return value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value

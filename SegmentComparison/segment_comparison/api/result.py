@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from segment_comparison.api.protection import check_output
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.measures.catalogue import Column, Row, measures_for, row_of
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.settings import Settings
-from segment_comparison.outputs.files import check_not_an_input
 from segment_comparison.outputs.notes import grouped_notes
 from segment_comparison.outputs.tables import write_csv, write_json
 from segment_comparison.outputs.text import text_table
@@ -49,7 +49,7 @@ class Table:
         return text_table(self.columns[:_PRINTED_COLUMNS], self.rows())
 
     def _checked(self, path: str | Path) -> str | Path:
-        check_not_an_input(path, self._inputs)
+        check_output(path, self._inputs)
         return path
 
 

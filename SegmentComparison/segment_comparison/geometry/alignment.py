@@ -14,6 +14,7 @@ from segment_comparison.geometry.grid import (
     box_corners,
     check_size,
     spacing_mm,
+    translated,
     voxel_volume_mm3,
 )
 from segment_comparison.geometry.lattice import centres_within, fineness, index_map, onto_lattice
@@ -21,6 +22,7 @@ from segment_comparison.geometry.rasterise import lattice_for, rasterise
 from segment_comparison.geometry.runs import Runs, extents, union
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.shapes import Mask, Shape
+from segment_comparison.geometry.slabs import Slab, common_slab
 from segment_comparison.geometry.types import Floats, Ints
 
 Box = tuple[Ints, Ints]
@@ -39,11 +41,26 @@ class Frame:
     calibrated: bool
     by_index: Grid | None = None
     """With `align="voxels"`, the grid that replaces every input's own."""
+    extent: Box | None = None
+    """The box around the full grids and all segments."""
+    has_anatomy: bool = True
+    """False if the inputs are arrays or pictures."""
     _regions: dict[Segmentation, Runs] = field(default_factory=dict, repr=False)
 
     @cached_property
     def voxel_mm3(self) -> float:
         return voxel_volume_mm3(self.affine, self.flat_axis)
+
+    @cached_property
+    def full_grid(self) -> Grid | None:
+        return self.full_box and self._grid_of(*self.full_box)
+
+    @cached_property
+    def whole_grid(self) -> Grid | None:
+        return self.extent and self._grid_of(*self.extent)
+
+    def _grid_of(self, low: Ints, high: Ints) -> Grid:
+        return Grid(tuple((high - low + 1).tolist()), translated(self.affine, low))
 
     def relocation(self, segmentation: Segmentation) -> Floats | None:
         """The matrix that lays an input's array over the first input's, if they are aligned by index."""
@@ -83,14 +100,21 @@ def align(inputs: Sequence[Segmentation], mode: str | None = None, onto: Segment
     elif mode is None:
         for number, later in enumerate(inputs):
             _check_placement(inputs[:number], later)
-    affine = _finest_lattice([onto] if onto is not None and _lattices(onto) else inputs)
     grids = [each.grid for each in inputs if each.grid is not None]
+    affine = _finest_lattice([onto] if onto is not None and _lattices(onto) else inputs, common_slab(grids))
     full_box = centres_within(np.concatenate([grid.corners_mm for grid in grids]), affine) if grids else None
     low, high = _box_around_everything(inputs, affine, full_box)
     check_size((high - low + 1).tolist(), f"The grid that holds {' and '.join(each.source for each in inputs[:2])}")
     thin = [axis for axis in range(3) if low[axis] == high[axis]]
     flat_axis = thin[0] if thin and grids and all(grid.flat_axis is not None for grid in grids) else None
-    return Frame(affine, flat_axis, full_box, inputs[0].calibrated, by_index)
+    has_anatomy = any(each.is_located and each.calibrated for each in inputs)
+    return Frame(affine, flat_axis, full_box, inputs[0].calibrated, by_index, (low, high), has_anatomy)
+
+
+def check_region(inputs: Sequence[Segmentation], region: Segmentation) -> None:
+    """A mask that restricts the inputs can have lost its header just as they can."""
+    if not any(each.grid and region.grid and same_space(each.grid, region.grid) for each in inputs):
+        _check_placement(inputs, region)
 
 
 def _lattices(segmentation: Segmentation) -> list[Floats]:
@@ -100,8 +124,10 @@ def _lattices(segmentation: Segmentation) -> list[Floats]:
     return lattices or ([segmentation.grid.affine] if segmentation.grid else [])
 
 
-def _finest_lattice(inputs: Sequence[Segmentation]) -> Floats:
+def _finest_lattice(inputs: Sequence[Segmentation], slab: Slab | None) -> Floats:
     lattices = list({affine.tobytes(): affine for each in inputs for affine in _lattices(each)}.values())
+    if slab is not None:
+        lattices = [slab.lattice(affine) for affine in lattices]
     if lattices:
         return lattices[0] if len(lattices) == 1 else min(lattices, key=fineness)
     shapes = [segment.shape for each in inputs for segment in each.segments if segment.shape]
@@ -160,6 +186,16 @@ def _check_placement(earlier: Sequence[Segmentation], later: Segmentation) -> No
     if other is None or other.grid is None or later.grid is None or same_space(other.grid, later.grid):
         return
     first, second = other.grid, later.grid
+    if slab := common_slab([first, second]):
+        first, second = (Grid(grid.shape, slab.lattice(grid.affine)) for grid in (first, second))
+        if same_space(first, second):
+            return
+    if first.shape != second.shape and not (other.is_located and later.is_located):
+        raise InputError(
+            f"{other.source} and {later.source} have different array sizes ({first.shape} and {second.shape}), and an "
+            "array or a picture has no position: give them one size and axis order, or use --align physical "
+            '(align="physical") to start both at the origin.'
+        )
     if first.shape == second.shape:
         cause = "have the same array size but cover different space"
     elif not _meet(first, second):

@@ -14,9 +14,11 @@ from segment_comparison.geometry.types import Bools, Floats
 
 PRECISION_MM = 1e-3
 """The search for the farthest or the closest point ends when no triangle can better it by this much."""
-# Surfaces that run parallel leave many triangles in doubt, so the most promising go first and the work is bounded.
+# Surfaces that run parallel leave many triangles in doubt, so the work is bounded. A bound says little about a large
+# triangle, so each round splits those with the best bounds and those with the best scores.
 _SPLITS_PER_ROUND = 256
 _MOST_ROUNDS = 48
+_SLOPE = 0.1
 
 Prospects = Callable[[Floats, Nearest, MeshSurface], tuple[Floats, Floats]]
 """From triangles' corners and what is nearest to their centroids: the best score that each could hold, and the
@@ -33,18 +35,21 @@ class MeshDirected(Directed):
     mesh: Mesh
     other: MeshSurface
     nearest: Nearest
+    at_most_mm: float
+    """No point is farther than this. It is the largest distance, unless the search ran out of rounds."""
 
     @staticmethod
     def of(surface: MeshSurface, other: MeshSurface) -> "MeshDirected":
         samples = surface.samples
         corners = corners_of(samples)
         nearest = other.nearest(corners.mean(axis=1))
-        farthest = _best_point(corners, nearest, other, 1, _far_prospects)[None]
+        point, at_most_mm = _best_point(corners, nearest, other, 1, _far_prospects)
+        farthest = point[None]
         mesh = Mesh(
             np.concatenate([samples.vertices_mm, farthest]),
             np.concatenate([samples.triangles, np.full((1, 3), len(samples.vertices_mm))]),
         )
-        return MeshDirected(mesh, other, nearest + other.nearest(farthest))
+        return MeshDirected(mesh, other, nearest + other.nearest(farthest), at_most_mm)
 
     @cached_property
     def points_mm(self) -> Floats:
@@ -68,34 +73,40 @@ class MeshDirected(Directed):
     @cached_property
     def smallest_mm(self) -> float:
         """The gap between the surfaces: 0 if they touch or cross."""
-        closest = _best_point(corners_of(self.mesh)[:-1], self.nearest[:-1], self.other, -1, _close_prospects)
+        closest, _ = _best_point(corners_of(self.mesh)[:-1], self.nearest[:-1], self.other, -1, _close_prospects)
         gap_mm = float(self.other.nearest(closest[None]).distances_mm[0])
         return gap_mm if gap_mm > PRECISION_MM else 0.0
 
 
-def _best_point(corners: Floats, nearest: Nearest, other: MeshSurface, sign: int, prospects: Prospects) -> Floats:
-    """Branch and bound: the point of the triangles with the highest score, which is `sign` times its distance."""
+def _best_point(
+    corners: Floats, nearest: Nearest, other: MeshSurface, sign: int, prospects: Prospects
+) -> tuple[Floats, float]:
+    """Branch and bound: the point with the highest score, `sign` times its distance, and a bound on all scores."""
     scores = sign * nearest.distances_mm
     best, best_point = scores.max(), corners[scores.argmax()].mean(axis=0)
     may_win = scores + _radii(corners) > best + PRECISION_MM
-    corners, nearest = corners[may_win], nearest[may_win]
-    bounds, probes = prospects(corners, nearest, other)
+    corners, scores = corners[may_win], scores[may_win]
+    bounds, probes = prospects(corners, nearest[may_win], other)
     for _ in range(_MOST_ROUNDS):
-        order = np.argsort(-bounds, kind="stable")[: np.count_nonzero(bounds > best + PRECISION_MM)]
-        if not len(order):
+        in_doubt = np.flatnonzero(bounds > best + PRECISION_MM)
+        if not len(in_doubt):
             break
-        split, waiting = order[:_SPLITS_PER_ROUND], order[_SPLITS_PER_ROUND : _SPLITS_PER_ROUND * _MOST_ROUNDS]
+        # Of equal scores, the larger triangle has more to show.
+        promises = bounds[in_doubt], scores[in_doubt] + _SLOPE * (bounds - scores)[in_doubt]
+        split = np.union1d(*(in_doubt[np.argsort(-each, kind="stable")[:_SPLITS_PER_ROUND]] for each in promises))
+        waiting = np.setdiff1d(in_doubt, split, assume_unique=True)
         halves = corners_of(bisected(Mesh(corners[split].reshape(-1, 3), np.arange(3 * len(split)).reshape(-1, 3))))
         points = np.concatenate([halves.mean(axis=1), probes[split]])
         found = other.nearest(points)
-        scores = sign * found.distances_mm
-        if scores.max() > best:
-            best, best_point = scores.max(), points[scores.argmax()]
-        new = halves, *prospects(halves, found[: len(halves)], other)
-        corners, bounds, probes = (
-            np.concatenate([old[waiting], added]) for old, added in zip((corners, bounds, probes), new, strict=True)
+        found_scores = sign * found.distances_mm
+        if found_scores.max() > best:
+            best, best_point = found_scores.max(), points[found_scores.argmax()]
+        new = halves, found_scores[: len(halves)], *prospects(halves, found[: len(halves)], other)
+        corners, scores, bounds, probes = (
+            np.concatenate([old[waiting], added])
+            for old, added in zip((corners, scores, bounds, probes), new, strict=True)
         )
-    return np.asarray(best_point)
+    return np.asarray(best_point), float(bounds.max(initial=best))
 
 
 def _far_prospects(corners: Floats, nearest: Nearest, other: MeshSurface) -> tuple[Floats, Floats]:

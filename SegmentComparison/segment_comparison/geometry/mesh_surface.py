@@ -59,6 +59,9 @@ class MeshSurface:
     @staticmethod
     def of(outline: Outline) -> "MeshSurface":
         shape, frame = outline.shape, outline.frame
+        if isinstance(shape, Mesh) and outline.crossing_shells:
+            outer = _unburied(shape, outline.crossing_shells)
+            return MeshSurface(_seen_part(outer, outline), Mask(outline.voxels, frame.affine))
         if isinstance(shape, Mesh):
             return MeshSurface(_seen_part(_with_area(shape), outline), shape)
         if isinstance(shape, Mask) and outline.is_converted and outline.within is None and frame.flat_axis is None:
@@ -118,6 +121,18 @@ def _fine(mesh: Mesh) -> Mesh:
     corners = corners_of(mesh)
     even_mm = math.sqrt(lengths(area_vectors(corners)).sum()) / _EDGES_ACROSS_SURFACE
     return subdivided(mesh, max(even_mm, lengths(edges_of(corners)).max() / _MOST_CUTS_PER_EDGE))
+
+
+def _unburied(whole: Mesh, crossing: list[int]) -> Mesh:
+    """Without those triangles of the crossing shells that have one of them on both sides."""
+    shells, crosses = [whole.shell(number) for number in crossing], np.isin(whole.shells, crossing)
+    mesh = _fine(_with_area(Mesh(whole.vertices_mm, whole.triangles[crosses])))
+    corners = corners_of(mesh)
+    normals = area_vectors(corners)
+    just_off = 1e-3 * normals / np.sqrt(lengths(normals))[:, None]
+    sides = (corners.mean(axis=1) + sign * just_off for sign in (-1, 1))
+    is_buried = np.all([np.any([encloses(shell, side) for shell in shells], axis=0) for side in sides], axis=0)
+    return _with_area(Mesh(mesh.vertices_mm, np.concatenate([mesh.triangles[~is_buried], whole.triangles[~crosses]])))
 
 
 def _seen_part(mesh: Mesh, outline: Outline) -> Mesh:

@@ -9,9 +9,10 @@ import numpy as np
 from segment_comparison.geometry.alignment import Frame
 from segment_comparison.geometry.grid import Grid, apply, spacing_mm, voxel_volume_mm3
 from segment_comparison.geometry.lattice import GridWindow, inside_grid
+from segment_comparison.geometry.rasterise import crossing_shells
 from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Shape
+from segment_comparison.geometry.shapes import Mask, Mesh, Shape, is_open_mesh
 from segment_comparison.geometry.surface import LatticeSurface, boundaries, dilated
 from segment_comparison.geometry.types import Floats
 
@@ -35,9 +36,14 @@ class Outline:
         relocation = self.frame.relocation(self.owner)
         return self.segment.shape if relocation is None else self.segment.shape.transformed(relocation)
 
-    @property
+    @cached_property
     def full_grid(self) -> Grid | None:
-        return self.frame.by_index or self.owner.grid
+        """An input without one of its own, such as a cropped labelmap, shares the others' if the segment lies in it."""
+        grid, shared = self.frame.by_index or self.owner.grid, self.frame.full_grid
+        if grid is not None or shared is None or is_open_mesh(self.shape):
+            return grid
+        voxels = self._converted[0]
+        return shared if not voxels or GridWindow(self.frame.affine, shared).holds(*voxels.bounds) else None
 
     @cached_property
     def _converted(self) -> tuple[Runs, bool]:
@@ -47,6 +53,14 @@ class Outline:
     def is_converted(self) -> bool:
         """Whether the voxels come from resampling or rasterising."""
         return self._converted[1]
+
+    @cached_property
+    def crossing_shells(self) -> list[int]:
+        """The parts of a closed mesh that run into each other, so that some of its triangles are buried."""
+        shape = self.shape
+        return (
+            crossing_shells(shape, self.frame.affine) if isinstance(shape, Mesh) and shape and shape.is_closed else []
+        )
 
     @cached_property
     def voxels(self) -> Runs:
@@ -88,9 +102,11 @@ class Outline:
         """Those of the voxels about which the input says nothing, so that a face towards them is not surface."""
         seen = voxels if self.within is None else voxels & self.within
         grid = self.full_grid
-        if grid is not None and (open_border or self.within is not None):
-            in_image = inside_grid(voxels, self.frame.affine, grid)
-            seen = seen & in_image if open_border else seen | (voxels - in_image)
+        if grid is not None and open_border:
+            seen &= inside_grid(voxels, self.frame.affine, grid)
+        elif grid is not None and self.within is not None:
+            # The image border stays closed, except where `within` cuts another input that goes on beyond it.
+            seen |= voxels - inside_grid(voxels, self.frame.affine, self.frame.whole_grid or grid)
         return voxels - seen
 
     @property

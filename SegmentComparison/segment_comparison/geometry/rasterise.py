@@ -13,6 +13,7 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import spacing_mm
 from segment_comparison.geometry.lattice import nearest_voxel_map, reindexed
+from segment_comparison.geometry.nesting import nesting
 from segment_comparison.geometry.prisms import contour_planes, prisms
 from segment_comparison.geometry.runs import Runs, ranges, to_keys
 from segment_comparison.geometry.shapes import Contours, Mesh
@@ -20,13 +21,15 @@ from segment_comparison.geometry.types import Floats, Ints
 
 _CUTS_AT_A_TIME = 1 << 18
 _ROUNDING = 4e-7
+_TIE_VOXELS = 1e-7
+_MOST_SHELLS = 200
 _COARSEST_MM = 1.0
 _VOXELS_ACROSS_SMALLEST = 128
 _MOST_VOXELS_ACROSS_ALL = 2048
 
 
 def rasterise(shape: Mesh | Contours, affine: Floats) -> Runs:
-    """The voxels of the lattice whose centres lie inside the shape, by the even-odd rule.
+    """The voxels of the lattice whose centres lie inside the shape. A shell or a contour within another is a hole.
 
     A centre on the surface is inside on one of two opposite faces, so a 10 mm cube holds 1,000 voxels of 1 mm.
     """
@@ -35,7 +38,7 @@ def rasterise(shape: Mesh | Contours, affine: Floats) -> Runs:
     if isinstance(shape, Mesh):
         if not shape.is_closed:
             raise InputError("An open mesh has no inside, so it has no voxels: close its holes, or use a labelmap.")
-        return _inside(shape, affine)
+        return _solid(shape, affine)
     # Cutting along the contours' own planes spares cutting the prisms' caps.
     steps_mm = np.abs(shape.normal @ affine[:3, :3])
     across = int((steps_mm / spacing_mm(affine)).argmax())
@@ -77,11 +80,30 @@ def _stack(contours: Contours, lone_step_mm: float) -> tuple[float, ...]:
     return (planes.step_mm is None, step_mm, float(planes.positions_mm[0]), *np.round(planes.normal, 9).tolist())
 
 
+def crossing_shells(mesh: Mesh, affine: Floats) -> list[int]:
+    """The numbers of a closed mesh's shells that share voxels with another, without one lying in the other."""
+    shells = _shell_voxels(mesh, affine)
+    return [number for number, (_, crosses) in zip(shells, nesting(list(shells.values())), strict=True) if crosses]
+
+
+def _solid(mesh: Mesh, affine: Floats) -> Runs:
+    """The even-odd rule, except that shells which cross are joined."""
+    solid, shells = _inside(mesh, affine), list(_shell_voxels(mesh, affine).values())
+    places = nesting(shells)
+    if any(crosses for _, crosses in places):
+        for (depth, _), shell in sorted(zip(places, shells, strict=True), key=lambda each: each[0]):
+            solid = solid - shell if depth % 2 else solid | shell
+    return solid
+
+
+def _shell_voxels(mesh: Mesh, affine: Floats) -> dict[int, Runs]:
+    """Empty unless there are several shells, and few enough to be parts of a model rather than specks."""
+    numbers = np.unique(mesh.shells).tolist()
+    return {number: _inside(mesh.shell(number), affine) for number in numbers if 1 < len(numbers) <= _MOST_SHELLS}
+
+
 def _inside(mesh: Mesh, affine: Floats) -> Runs:
-    to_index = np.linalg.inv(_off_ties(affine, mesh.vertices_mm))
-    # Unlike a matrix product, this rounds all copies of a vertex alike, which keeps the mesh watertight.
-    x, y, z = mesh.vertices_mm.T
-    vertices = to_index[:3, :1] * x + to_index[:3, 1:2] * y + to_index[:3, 2:3] * z + to_index[:3, 3:]
+    vertices = _indices(mesh.vertices_mm, affine)
     plane_of_corner = np.ceil(vertices[0]).astype(np.int64)[mesh.triangles.T]
     is_cut = (plane_of_corner[0] != plane_of_corner[1]) | (plane_of_corner[0] != plane_of_corner[2])
     triangles = mesh.triangles[is_cut]
@@ -97,11 +119,20 @@ def _inside(mesh: Mesh, affine: Floats) -> Runs:
     return Runs.merged(keys[::2], keys[1::2])
 
 
-def _off_ties(affine: Floats, vertices_mm: Floats) -> Floats:
-    """The lattice, moved the way that resampling breaks ties, but only just beyond single-precision rounding."""
-    nudge = nearest_voxel_map(affine, np.eye(4)) - affine
+def _indices(vertices_mm: Floats, affine: Floats) -> Floats:
+    """(3, n). What is within single-precision rounding of a voxel's centre or face lies on it, and the rest is exact.
+
+    The ties that remain break the way that they do in resampling.
+    """
+    to_index = np.linalg.inv(affine)
+    # Unlike a matrix product, this rounds all copies of a vertex alike, which keeps the mesh watertight.
+    x, y, z = vertices_mm.T
+    exact = to_index[:3, :1] * x + to_index[:3, 1:2] * y + to_index[:3, 2:3] * z + to_index[:3, 3:]
     rounding_mm = _ROUNDING * max(np.abs(vertices_mm).max(), np.abs(affine[:3]).max())
-    return np.asarray(affine + nudge * min(1.0, rounding_mm / nudge.max()))
+    halves = np.rint(2 * exact) / 2
+    is_on_lattice = np.abs(exact - halves) * spacing_mm(affine)[:, None] <= rounding_mm
+    nudge = nearest_voxel_map(affine, affine)[:3, 3:]
+    return np.asarray(np.where(is_on_lattice, halves, exact) - nudge * (_TIE_VOXELS / np.abs(nudge).max()))
 
 
 def _row_crossings(plane: Ints, one_end: Floats, other_end: Floats) -> Iterator[Ints]:

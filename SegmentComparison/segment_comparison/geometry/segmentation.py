@@ -44,6 +44,8 @@ class Segmentation:
     """The node's ID or the file's resolved path, equal when both sides come from one input."""
     notes: tuple[str, ...] = ()
     """Sentences for every row that uses this input."""
+    is_located: bool = True
+    """False for an array or a picture, whose place and directions in the patient are unknown."""
 
     def transformed(self, matrix: Floats) -> "Segmentation":
         return replace(
@@ -63,3 +65,5 @@ class Pair:
     unpaired: bool = False
     """The name occurs on one side only, so the pair is listed but not scored."""
     notes: tuple[str, ...] = ()
+    ignored: tuple[Segment | None, Segment | None] = (None, None)
+    """The voxels of the reference and of the test that nobody annotated. They count on neither side."""

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from segment_comparison.geometry.components import connected
 from segment_comparison.geometry.grid import apply, box_corners
 from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.types import Floats, Ints
@@ -57,6 +58,16 @@ class Mesh:
         return np.minimum(first, second) * len(self.vertices_mm) + np.maximum(first, second), first, second
 
     @cached_property
+    def shells(self) -> Ints:
+        """For each triangle, the number of the connected surface that it belongs to."""
+        _, first, second = self.edges
+        return connected(int(first.max()) + 1, first, second)[first[::3]]
+
+    def shell(self, number: int) -> "Mesh":
+        used, triangles = np.unique(self.triangles[self.shells == number], return_inverse=True)
+        return Mesh(self.vertices_mm[used], triangles.reshape(-1, 3))
+
+    @cached_property
     def is_closed(self) -> bool:
         """Whether it has an inside: every edge borders an even number of triangles."""
         edges, first, second = self.edges
@@ -95,3 +106,7 @@ class Contours:
 
 
 Shape = Mask | Mesh | Contours
+
+
+def is_open_mesh(shape: Shape) -> bool:
+    return isinstance(shape, Mesh) and not shape.is_closed

@@ -29,14 +29,18 @@ def from_label_array(array: NDArray[Any], affine: Floats, source: str, threshold
 
 
 def from_array(array: NDArray[Any], spacing: Any, source: str, threshold: float | None) -> Segmentation:
-    """A 2D or 3D array, with `spacing` in mm in its axis order. Its last axis runs along R."""
+    """With `spacing` in mm in the array's axis order. Its last axis runs along R, or along L in 2D, as in a picture."""
+    if array.ndim > 3 and set(array.shape[3:]) == {1}:
+        array = array.reshape(array.shape[:3])
     if array.ndim not in (2, 3):
         raise InputError(f"{source} has the shape {array.shape}: give a 2D or 3D array with one label per voxel.")
     if spacing is None:
         raise InputError(f"{source} is an array, which has no voxel size: give spacing= in mm, in its axis order.")
     affine = np.eye(4)
     affine[:3, :3] = np.diag([1.0, *checked_lengths(spacing, array.ndim, "spacing")][-3:])[::-1]
-    return from_label_array(array if array.ndim == 3 else array[None], affine, source, threshold)
+    if array.ndim == 2:
+        array, affine = array[None], LPS_TO_RAS @ affine
+    return replace(from_label_array(array, affine, source, threshold), is_located=False)
 
 
 def from_itk_image(image: Any, source: str, threshold: float | None) -> Segmentation:

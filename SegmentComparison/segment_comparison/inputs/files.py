@@ -93,7 +93,7 @@ def _read_file(path: Path, threshold: float | None, pixel_size: PixelSize, image
         case "picture":
             from segment_comparison.inputs.formats.picture import open_picture
 
-            return open_picture(path, pixel_size).segmentation(threshold)
+            return replace(open_picture(path, pixel_size).segmentation(threshold), is_located=False)
         case "dicom":
             from segment_comparison.inputs.formats.dicom.objects import read_dicom
 

@@ -1,6 +1,7 @@
 """Which segment of the reference goes with which segment of the test."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from weakref import WeakKeyDictionary
 
 from segment_comparison.errors import InputError
@@ -19,7 +20,7 @@ from segment_comparison.inputs.structures.matching import (
     match,
     parts_by_structure,
 )
-from segment_comparison.inputs.structures.parts import parts_of
+from segment_comparison.inputs.structures.parts import ignored_in, parts_of
 from segment_comparison.inputs.structures.run import Run, near_matches, survey
 from segment_comparison.names import listed, name_key
 
@@ -55,12 +56,14 @@ def pair_segments(
 ) -> list[Pair]:
     """One pair per structure. In a batch or a study, `run` from `survey` stands in for `labels` and `segments`."""
     first, second = describe(reference), describe(test)
+    run = run or survey([[first], [second]], labels, segments)
     try:
-        matches = match(first, second, run or survey([[first], [second]], labels, segments))
+        matches = match(first, second, run)
     except MappingNeededError as error:
         guess = nearest_segments(reference, test)
         raise mapping_needed(first, second, guess, "their places") if guess else error from None
-    return [_pair(reference, test, each) for each in matches]
+    pairs = [_pair(reference, test, each) for each in matches]
+    return _with_ignored(pairs, reference, test, run.label_map_for(first), run.label_map_for(second))
 
 
 def pair_chosen(
@@ -79,7 +82,7 @@ def pair_chosen(
     else:
         assert test_segment is not None
         chosen = _one_chosen(first, second, test_segment, 1, label_map)
-    return [_pair(reference, test, chosen)]
+    return _with_ignored([_pair(reference, test, chosen)], reference, test, label_map, label_map)
 
 
 def structures_of(segmentation: Segmentation, run: Run) -> dict[str, Segment]:
@@ -167,6 +170,21 @@ def _pair(reference: Segmentation, test: Segmentation, found: Match) -> Pair:
         if len(members) > 1 and not all(isinstance(owner.segments[index].shape, Mask) for index in members)
     )
     return Pair(found.name, first, second, found.unpaired, notes)
+
+
+def _with_ignored(
+    pairs: list[Pair], reference: Segmentation, test: Segmentation, *label_maps: LabelMap | None
+) -> list[Pair]:
+    first, second = (
+        next((owner.segments[index] for index in ignored_in(describe(owner), label_map)), None)
+        if label_map and label_map.ignored
+        else None
+        for owner, label_map in zip((reference, test), label_maps, strict=True)
+    )
+    if first is None and second is None:
+        return pairs
+    note = "Voxels with the label 'ignore' are left out of both segments, and faces cut by them are not surface."
+    return [replace(pair, ignored=(first, second), notes=(*pair.notes, note)) for pair in pairs]
 
 
 def _joined(owner: Segmentation, members: tuple[int, ...], name: str, inputs: list[Segmentation]) -> Segment | None:

@@ -21,6 +21,7 @@ UNSCALED = (1.0, 0.0)
 _NEAR_INTEGER = 0.002
 _LARGEST_LABEL = 2**53
 _FEW_LABELS = 64
+_FEW_SHADES = 16
 _GIVE_LABELS = "give its segmentation instead"
 
 
@@ -65,6 +66,8 @@ class _LabelCheck:
         self._block: NDArray[Any] = np.empty(0)
         self._seen: set[int] = set()
         self._runs = self._lone_voxels = 0
+        self._shades: set[int] = set()
+        self._all_runs = self._ramp_voxels = 0
 
     def watch(self, blocks: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
         for block in blocks:
@@ -85,7 +88,23 @@ class _LabelCheck:
         labels = values.astype(np.int64)
         if low < 0 or high > _FEW_LABELS:
             self._check_variety(labels)
+        if high > _FEW_SHADES and self._is_shaded(labels):
+            raise self._grey("values that rise and fall gradually, as at a smoothed edge")
         return labels
+
+    def _is_shaded(self, labels: Ints) -> bool:
+        """Whether most runs are one voxel whose value lies between its neighbours'. In noise, a third are."""
+        runs, is_rising = int(np.count_nonzero(labels)), labels[1:] > labels[:-1]
+        self._all_runs += runs
+        if np.count_nonzero(is_rising[1:] == is_rising[:-1]) <= 0.4 * runs:
+            return False
+        self._shades.update(np.unique(labels).tolist())
+        before, voxel, after = self._block[:-2], self._block[1:-1], self._block[2:]
+        on_ramp = ((before < voxel) & (voxel < after)) | ((before > voxel) & (voxel > after))
+        self._ramp_voxels += int(np.count_nonzero(on_ramp & (np.abs(voxel) > _NEAR_INTEGER)))
+        # 255 is where a mask with smoothed edges is solid.
+        is_varied = len(self._shades) > (4 if max(self._shades) == 255 else _FEW_SHADES)
+        return is_varied and self._ramp_voxels > max(0.4 * self._all_runs, 3 * len(self._shades))
 
     def _check_variety(self, labels: Ints) -> None:
         ordered = np.sort(labels)
@@ -108,7 +127,8 @@ class _LabelCheck:
         return self._lone_voxels > max(0.45 * self._runs, 3 * len(self._seen))
 
     def _grey(self, evidence: str) -> _NotLabels:
-        bytes_ = min(self._seen, default=-1) >= 0 and max(self._seen, default=256) <= 255
+        seen = self._seen | self._shades
+        bytes_ = min(seen, default=-1) >= 0 and max(seen, default=256) <= 255
         hint = ", or --threshold if it is a probability map from 0 to 255" if bytes_ else ""
         return _NotLabels(f"{self._source} looks like a grey-value image ({evidence}): {_GIVE_LABELS}{hint}.")
 

@@ -7,18 +7,18 @@ from itertools import chain
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.alignment import Frame, align
+from segment_comparison.geometry.alignment import Frame, align, check_region
 from segment_comparison.geometry.lattice import index_map
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.rasterise import rasterise
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Mesh
+from segment_comparison.geometry.shapes import Mask, Mesh, is_open_mesh
 from segment_comparison.geometry.types import Floats
-from segment_comparison.measures.comparison import Comparison, is_open_mesh
+from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.conventions import CONVENTIONS, Convention
 from segment_comparison.measures.distances import Distances
 from segment_comparison.measures.notes import explain
-from segment_comparison.measures.region import drawn_slices
+from segment_comparison.measures.region import drawn_slices, everywhere
 from segment_comparison.measures.settings import REFERENCE_SLICES, Settings
 from segment_comparison.progress import Progress, no_progress
 
@@ -31,6 +31,9 @@ class Case:
     def __init__(self, inputs: Sequence[Segmentation], settings: Settings) -> None:
         self.settings = settings
         self.frame = align(inputs, settings.align)
+        for region in (settings.region, settings.within):
+            if isinstance(region, Segmentation) and settings.align is None:
+                check_region(inputs, region)
         self._inputs = inputs
         self._distances = Distances()
         self._outlines: dict[tuple[Segment | None, Segmentation, Frame], Outline] = {}
@@ -88,10 +91,16 @@ class Case:
             first, second = (self.outline(self._labelmap(*side, frame), side[1], frame) for side in sides)
         else:
             first, second = self.outline(*sides[0]), self.outline(*sides[1])
-        if self.settings.within != REFERENCE_SLICES or pair.unpaired:
+        if pair.unpaired:
             return first, second
-        slices = drawn_slices(first, second)
-        return replace(first, within=slices), replace(second, within=slices)
+        within = drawn_slices(first, second) if self.settings.within == REFERENCE_SLICES else first.within
+        for segment, (_, owner) in zip(pair.ignored, sides, strict=True):
+            if segment is not None:
+                ignored = self.outline(segment, owner, first.frame).voxels
+                within = (everywhere(first.frame) if within is None else within) - ignored
+        if within is first.within:
+            return first, second
+        return replace(first, within=within), replace(second, within=within)
 
     def _frame_of(self, test: Segmentation) -> Frame:
         """On the test input's lattice. Where that is the case's own, so are the outlines and their distances."""

@@ -15,7 +15,7 @@ from segment_comparison.geometry.mesh_solid import volume_and_centroid
 from segment_comparison.geometry.mesh_surface import MeshSurface
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Pair
-from segment_comparison.geometry.shapes import Mesh, Shape
+from segment_comparison.geometry.shapes import Mesh, is_open_mesh
 from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.conventions import Convention
 from segment_comparison.measures.distribution import Distribution
@@ -23,10 +23,6 @@ from segment_comparison.measures.region import kappa_region
 from segment_comparison.measures.settings import Settings
 
 SIDES = ("reference", "test")
-
-
-def is_open_mesh(shape: Shape) -> bool:
-    return isinstance(shape, Mesh) and not shape.is_closed
 
 
 @dataclass(eq=False)
@@ -138,13 +134,14 @@ class Comparison:
 
     @cached_property
     def _exact(self) -> dict[Outline, tuple[float, Floats]]:
-        """The volume and the centroid of each side that is a whole closed mesh."""
+        """The volume and the centroid of each side that is a whole closed mesh without buried parts."""
         return {
             outline: volume_and_centroid(shape)
             for outline in (self.reference, self.test)
             if isinstance(shape := outline.shape, Mesh)
             and shape
             and shape.is_closed
+            and not outline.crossing_shells
             and self.frame.flat_axis is None
             and (outline.within is None or (outline.voxels and outline.voxels_are_whole))
         }

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from segment_comparison.geometry.alignment import spacing_text
+from segment_comparison.geometry.mesh_distance import MeshDirected
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.measures.comparison import Comparison
@@ -36,6 +37,13 @@ def _on_the_numbers(comparison: Comparison) -> Iterator[str]:
         return
     if comparison.directed and (reference.border_points or test.border_points):
         yield _BORDER[comparison.settings.border]
+    unit = "mm" if frame.calibrated else "px"
+    for side, directed in comparison.directed.items():
+        if isinstance(directed, MeshDirected) and directed.at_most_mm > 1.01 * directed.distances_mm.max() + 0.01:
+            yield (
+                f"The surfaces run so nearly parallel that the search for the {side}'s farthest point was cut short: "
+                f"its distance is between {directed.distances_mm.max():.3g} and {directed.at_most_mm:.3g} {unit}."
+            )
     if frame.flat_axis is not None:
         yield "The images are 2D: volumes are areas, and distances run between the contours."
     if not frame.calibrated:

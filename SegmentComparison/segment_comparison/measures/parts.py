@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from segment_comparison.geometry.alignment import Frame
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment
@@ -26,7 +25,7 @@ def part_measures(settings: Settings, left_out: str | None = None) -> list[Measu
 
 def compare_parts(whole: Comparison, parts: Iterable[tuple[Runs, Runs]], flat_axis: int | None) -> list[Comparison]:
     """Each part is some of the reference's voxels and some of the test segment's."""
-    frame = Frame(whole.frame.affine, flat_axis, whole.frame.full_box, whole.frame.calibrated)
+    frame = replace(whole.frame, flat_axis=flat_axis, by_index=None)
     # Parts are voxels even if the whole is a mesh, so by default they are measured as voxels.
     convention = whole.convention if whole.settings.convention else CONVENTIONS["standard"]
     sides = [(side, replace(side.owner, grid=side.full_grid)) for side in (whole.reference, whole.test)]

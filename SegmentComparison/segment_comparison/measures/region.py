@@ -40,6 +40,13 @@ def kappa_region(name: str, reference: Outline, test: Outline, settings: Setting
     return (Runs.box(*box) & within).count, f"{words}, restricted"
 
 
+def everywhere(frame: Frame) -> Runs:
+    """A `within` that cuts nothing off."""
+    assert frame.extent is not None
+    margin = np.arange(3) != frame.flat_axis
+    return Runs.box(frame.extent[0] - margin, frame.extent[1] + margin)
+
+
 def drawn_slices(reference: Outline, test: Outline) -> Runs:
     """The whole slices on which the reference has voxels."""
     frame, voxels = reference.frame, reference.voxels

@@ -42,6 +42,9 @@ class Settings:
     """Restricts both inputs to a mask or to `REFERENCE_SLICES`."""
 
     def __post_init__(self) -> None:
+        for option in ("convention", "border", "align"):
+            if isinstance(choice := getattr(self, option), str):
+                object.__setattr__(self, option, choice.lower())
         _check_choice("convention", self.convention, (None, *CONVENTIONS, ALL))
         _check_choice("border", self.border, BORDERS)
         _check_choice("align", self.align, (None, *ALIGNMENTS))
@@ -126,6 +129,11 @@ def _check_choice(option: str, value: object, choices: tuple[str | None, ...]) -
 
 
 def _check_number(option: str, value: object, highest: float) -> None:
-    if not isinstance(value, Real) or not math.isfinite(value) or not 0 <= float(value) <= highest:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Real)
+        or not math.isfinite(value)
+        or not 0 <= float(value) <= highest
+    ):
         expected = "of 0 or more" if highest == math.inf else f"from 0 to {highest:g}"
         raise InputError(f"The {option} is {value!r}: give a number {expected}.")

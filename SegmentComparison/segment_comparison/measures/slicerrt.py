@@ -29,7 +29,7 @@ def _extents(outline: Outline, segment: Segment | None) -> list[Box]:
     if isinstance(shape := outline.shape, Mask) and shape.stored is not None:
         corners_mm = apply(translated(shape.affine, [-0.5] * 3), box_corners(shape.stored[0], shape.stored[1] + 1))
         boxes.append(centres_within(corners_mm, outline.frame.affine))
-    elif outline.full_grid is not None and not is_drawn:
+    elif outline.owner.grid and outline.full_grid and not is_drawn:
         boxes.append(centres_within(outline.full_grid.corners_mm, outline.frame.affine))
     return boxes
 

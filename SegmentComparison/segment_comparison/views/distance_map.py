@@ -73,10 +73,10 @@ def distance_map(comparison: Comparison, side: str | None = None, signed: bool =
     """The map of "reference" or "test"; by default the side with the larger directed Hausdorff distance."""
     side = chosen_side(comparison, side)
     directed, outline, frame = comparison.directed[side], outline_of(comparison, side), comparison.frame
-    projection: Globe | Ring = Globe()
+    projection: Globe | Ring = Globe(frame.has_anatomy)
     if frame.flat_axis is not None:
         normal = slice_normal(frame.affine, frame.flat_axis)
-        projection = Ring(screen_axes(normal), edge_labels(normal, frame.calibrated))
+        projection = Ring(screen_axes(normal), edge_labels(normal, frame.has_anatomy))
     points_mm, distances = directed.points_mm, distances_of(comparison, side, signed)
     has_voxels = comparison.has_overlaps
     centre_mm = outline.centroid_mm if has_voxels else np.average(points_mm, axis=0, weights=directed.weights)

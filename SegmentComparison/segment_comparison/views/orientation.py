@@ -28,6 +28,6 @@ def screen_axes(normal: Floats) -> Floats:
     return np.array([right, across * np.sign(across @ up)])
 
 
-def edge_labels(normal: Floats, calibrated: bool) -> tuple[str, ...]:
-    """For the right, top, left and bottom. A picture without a pixel size has no anatomical directions either."""
-    return tuple(_EDGES[nearest_plane(normal)]) if calibrated else ("right", "top", "left", "bottom")
+def edge_labels(normal: Floats, has_anatomy: bool) -> tuple[str, ...]:
+    """For the right, top, left and bottom. An array or a picture has no anatomical directions."""
+    return tuple(_EDGES[nearest_plane(normal)]) if has_anatomy else ("right", "top", "left", "bottom")

@@ -11,6 +11,7 @@ GLOBE_ROWS = 120
 RING_CELLS = 360
 _RING_PIXELS = 360
 _RING_RADII = (0.3, 0.5)
+_ARRAY_AXES = {"R": "+x", "L": "-x", "A": "+y", "P": "-y", "S": "+z", "I": "-z"}
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,12 @@ class Mark:
     y: float
 
 
+@dataclass(frozen=True)
 class Globe:
     """Hammer's equal-area projection, seen from the front: superior is up and the patient's right is on the left."""
 
+    has_anatomy: bool = True
+    """Without it, the marks name the axes of an array that is indexed [z, y, x]."""
     cell_radians = np.sqrt(8) / GLOBE_ROWS
 
     def cell_image(self) -> Ints:
@@ -55,7 +59,8 @@ class Globe:
     def marks(self) -> tuple[Mark, ...]:
         lateral = float(self.position(np.array([[1.0, 0, 0]]))[0][0])
         on_equator = zip("PRALP", (0.025, lateral, 0.5, 1 - lateral, 0.975), strict=True)
-        return (*(Mark(label, x, 0.5) for label, x in on_equator), Mark("S", 0.5, 0.05), Mark("I", 0.5, 0.95))
+        marks = (*((label, x, 0.5) for label, x in on_equator), ("S", 0.5, 0.05), ("I", 0.5, 0.95))
+        return tuple(Mark(label if self.has_anatomy else _ARRAY_AXES[label], x, y) for label, x, y in marks)
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,7 +78,7 @@ def worst_slice(comparison: Comparison) -> WorstSlice:
         comparison.name,
         length_unit(comparison),
         PLANES[nearest_plane(normal)] if frame.flat_axis is None else None,
-        edge_labels(normal, frame.calibrated),
+        edge_labels(normal, frame.has_anatomy),
         outlines,
         pixels,
         pair,

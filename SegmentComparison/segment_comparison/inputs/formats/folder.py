@@ -56,6 +56,7 @@ def read_folder(folder: Path, files: dict[str, Path], read_file: Callable[[Path]
         parts[0].calibrated,
         frames.pop() if frames else None,
         notes=_shared_notes(parts, folder.resolve().name),
+        is_located=parts[0].is_located,
     )
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from segment_comparison.errors import InputError
@@ -77,8 +78,8 @@ def _from_json(path: Path) -> LabelMap:
     if not isinstance(labels, dict) or (labels is document and document.keys() & {"channel_names", "modality"}):
         raise InputError(f'{path.name} has no labels: it needs an entry such as "labels": {{"liver": 1}}.')
     try:
-        # nnU-Net's "ignore" marks voxels that nobody annotated, and is no structure.
         label_map = from_dict({name: value for name, value in labels.items() if name != "ignore"})
+        ignored = next((each for each in members_of(labels.get("ignore")) if isinstance(each, int) and each), None)
     except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
     stray = next((link for link in label_map.links if link.reference != link.test), None)
@@ -86,7 +87,7 @@ def _from_json(path: Path) -> LabelMap:
         raise InputError(
             f"{path.name} has no label value for {listed(map(repr, stray.reference))}: give a whole number."
         )
-    return label_map
+    return replace(label_map, ignored=ignored)
 
 
 def _without_repeats(source: str, pairs: list[tuple[str, object]]) -> dict[str, object]:

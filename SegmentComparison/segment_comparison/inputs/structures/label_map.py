@@ -44,6 +44,8 @@ class Link:
 class LabelMap:
     definitions: tuple[Definition, ...] = ()
     links: tuple[Link, ...] = ()
+    ignored: int | None = None
+    """nnU-Net's label value for voxels that nobody annotated."""
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:

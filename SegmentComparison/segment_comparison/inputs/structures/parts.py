@@ -35,6 +35,7 @@ def parts_of(listing: Listing, label_map: LabelMap | None, is_reference: bool) -
         defined_here = {part.key for part in parts}
         kept = {index for index in ready_made if ("name", name_key(listing.entries[index].title)) not in defined_here}
     used = {index for part in parts for index in part.members} - kept
+    used.update(ignored_in(listing, label_map))
     for index, entry in enumerate(listing.entries):
         if index in used:
             continue
@@ -43,6 +44,13 @@ def parts_of(listing: Listing, label_map: LabelMap | None, is_reference: bool) -
         elif not (entry.is_empty and listing.has_names):
             parts.append(Part(("value", entry.label or 0), entry.title, (index,), entry.code))
     return parts
+
+
+def ignored_in(listing: Listing, label_map: LabelMap | None) -> list[int]:
+    """The position of the segment that marks what nobody annotated, if there is one."""
+    if label_map is None or label_map.ignored is None or listing.has_names:
+        return []
+    return listing.numbered(label_map.ignored)
 
 
 def _defined(listing: Listing, label_map: LabelMap, definition: Definition) -> Part | None:
