@@ -52,7 +52,8 @@ def test_a_newer_ledger_is_refused(tmp_path):
 def test_no_file_holds_an_absolute_path(tmp_path):
     manual, auto = save_batch(tmp_path, 3)
     (auto / "p0.nii.gz").write_text("damaged")
-    study({"A": manual, "B": auto}, out=tmp_path / "out", report=False)
+    result = study({"A": manual, "B": auto.rename(tmp_path / "Doe^Jane")}, out=tmp_path / "out", report=False)
+    assert result.errors()[0]["notes"].startswith("B: p0.nii.gz is ")
     assert not [name for name, content in all_files(tmp_path / "out").items() if tmp_path.name.encode() in content]
 
 
@@ -64,3 +65,14 @@ def test_computing_the_statistics_can_be_cancelled():
     with pytest.raises(Cancelled):
         result.compute_tables(cancel)
     assert result.tables["summary"].rows()[0]["mean"] == 9 / 11
+
+
+def test_a_save_that_is_stopped_never_leaves_tables_of_two_runs(tmp_path):
+    def cancel_after_the_first_table():
+        if read_rows(tmp_path / "results.csv")[0]["dice"] == "0.8":
+            raise Cancelled
+
+    run(tmp_path)
+    with pytest.raises(Cancelled):
+        run(None, 2).save(tmp_path, checkpoint=cancel_after_the_first_table)
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["results.csv"]

@@ -99,7 +99,7 @@ def test_one_lost_header_fails_only_its_own_comparisons():
 def test_the_saved_consensus_is_a_batchs_reference(tmp_path, names):
     for rater, shift in {"A": 0, "B": 1, "C": 3}.items():
         boxes(shift, 0, names=names).save(tmp_path / rater / ("p1.seg.nrrd" if names else "p1.nii.gz"))
-    result = study({rater: tmp_path / rater for rater in "ABC"})
+    result = study([tmp_path / rater for rater in "ABC"])
     result.save_consensus(tmp_path / "consensus")
     rows = batch(tmp_path / "consensus", [tmp_path / rater for rater in "ABC"]).rows()
     assert [row["dice"] for row in rows] == [0.9, 1, 1, 1, 0.8, 1]
@@ -138,3 +138,10 @@ def test_an_algorithm_is_not_outside_in_distance_because_the_humans_misses_have_
         study(rows + manifest({"net": 4}, "abc", role="algorithm")).tables["williams"].rows(), measure="hausdorff_mm"
     )
     assert (row["index_high"] < 1, row["verdict"]) == (True, "undetermined")
+
+
+def test_the_summary_against_the_consensus_accounts_for_every_case():
+    rows = manifest({"A": 0, "B": 0, "C": 0}) + manifest({"A": None, "B": None, "C": None}, "b")
+    rows += manifest({"A": 0, "B": 0}, "c") + manifest({"C": None}, "c", not_annotated="1")
+    row = only(study(rows).tables["consensus_summary"].rows(), rater="A", measure="dice")
+    assert (row["n"], row["both_empty"], row["unpaired"]) == (1, 1, 1)

@@ -67,3 +67,12 @@ def test_dicts_may_hold_objects_numbers_and_pandas_blanks():
 def test_an_ambiguous_manifest_is_refused_with_its_cause(tmp_path, read, text, message):
     with pytest.raises(InputError, match=message):
         read(written(tmp_path, text))
+
+
+def test_a_data_frame_is_a_manifest():
+    pandas = pytest.importorskip("pandas")
+    items = study_items(pandas.DataFrame({"case": [7, 7], "rater": ["A", "B"], "path": ["a.nii", None]}))
+    assert [(item.case, item.side, item.path and item.path.name) for item in items] == [
+        ("7", "A", "a.nii"),
+        ("7", "B", None),
+    ]

@@ -146,9 +146,10 @@ class CohortResult(ABC):
             _REPORT: partial(self.save_report, title=title, checkpoint=checkpoint),
         }
         self.skipped.clear()
-        for name, write in files.items():
+        for count, (name, write) in enumerate(files.items(), 1):
             if out.write(name, write):
-                out.remove_own(further)  # those of an earlier run would show other numbers
+                # Those of an earlier run would show other numbers, also if this one is stopped.
+                out.remove_own([*files, *further][count:])
         for name, write in further.items() if report else ():
             try:
                 out.write(name, write)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from segment_comparison.api.runner.cases.loading import Recipe
 from segment_comparison.api.runner.cases.voting import FEWEST_VOTERS, consensus_of, voters_of
 from segment_comparison.api.runner.workers.executors import executing
 from segment_comparison.cohort.consensus import METHODS
-from segment_comparison.cohort.design import ALGORITHM, KIND, KINDS, study_design, study_design_of_folders
+from segment_comparison.cohort.design import ALGORITHM, KIND, KINDS, Design, study_design, study_design_of_folders
 from segment_comparison.cohort.rater_tables import agreement_table, williams_table
 from segment_comparison.cohort.statistics.bootstrap import RATERS_TO_RESAMPLE
 from segment_comparison.cohort.summary import summary_table, worst_table
@@ -22,7 +22,7 @@ from segment_comparison.cohort.table import CASE, CohortTable, Group, number, st
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.types import Floats
-from segment_comparison.inputs.cases import Cases, located
+from segment_comparison.inputs.cases import Cases, located, named_folders
 from segment_comparison.inputs.manifest import Manifest, study_items
 from segment_comparison.names import listed
 from segment_comparison.outputs.files import check_not_an_input
@@ -170,7 +170,7 @@ class StudyResult(CohortResult):
 
 
 def study(
-    manifest: Manifest | Mapping[str, Cases],
+    manifest: Manifest | Mapping[str, Cases] | Sequence[str | Path],
     *,
     out: str | Path | None = None,
     consensus: str = METHODS[0],
@@ -183,15 +183,21 @@ def study(
 ) -> StudyResult:
     """Compare all outlines of each case with each other.
 
-    `manifest` is a CSV or xlsx file, its rows as dicts, or a dict of raters' names to their cases. `consensus` is
-    majority, staple or none. `out` and the rest are as for `batch`.
+    `manifest` is a CSV or xlsx file, its rows as dicts, a list of raters' folders, or a dict of raters' names to
+    their cases. `consensus` is majority, staple or none. `out` and the rest are as for `batch`.
     """
     method = _checked_consensus(consensus, CONSENSUS_CHOICES)
-    design = study_design_of_folders(manifest) if isinstance(manifest, Mapping) else study_design(study_items(manifest))
+    design = _design(manifest)
     recipe = Recipe.of(design, options, method if method in METHODS else None)
     workers = executing(options.get("workers"), executor, scheduler)
     inputs = input_paths(design, manifest, options)
     return run_cohort(StudyResult, design, recipe, inputs, out, workers, progress, report, title)
+
+
+def _design(manifest: Any) -> Design:
+    if isinstance(manifest, list | tuple) and manifest and all(isinstance(located(each), Path) for each in manifest):
+        manifest = named_folders(manifest)
+    return study_design_of_folders(manifest) if isinstance(manifest, Mapping) else study_design(study_items(manifest))
 
 
 def _checked_consensus(method: str, choices: Sequence[str]) -> str:

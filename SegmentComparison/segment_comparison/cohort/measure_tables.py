@@ -62,7 +62,8 @@ def normality_table(groups: Iterable[Group], measures: Sequence[Column]) -> Coho
         finite = values[np.isfinite(values)]
         distance, p = lilliefors(finite)
         figures: Row = {"n": len(finite), "left_out": len(values) - len(finite), "ks_distance": distance}
-        rows.append(group.key | {"measure": group.shown(column).name, "p_descriptive": p} | figures)
+        figures |= {"measure": group.shown(column).name, "p_descriptive": p}
+        rows.append(group.key | figures)
     return CohortTable("normality", "Normality of the measures", _NORMALITY_COLUMNS, rows)
 
 

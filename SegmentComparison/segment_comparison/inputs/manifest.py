@@ -17,7 +17,7 @@ from segment_comparison.inputs.tables import Table, TableRow, read_table
 from segment_comparison.names import name_key
 
 Manifest = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
-"""A CSV or xlsx file, or its rows as dicts, in which a source may stand for a path."""
+"""A CSV or xlsx file, or its rows as dicts or a pandas DataFrame, in which a source may stand for a path."""
 
 _SHARED = {"case": ("case id", "case name"), "not_annotated": ("unannotated", "not labelled", "not labeled")}
 _BATCH_HEADERS = {
@@ -134,7 +134,8 @@ def _read(manifest: Manifest, headers: Mapping[str, Sequence[str]]) -> _Sheet:
             raise InputError(f"{manifest} is a folder, and nothing to compare it with was given: add another folder.")
         sheet = _Sheet(read_table(path, headers), path.parent, "line", {})
     else:
-        sheet = _Sheet(_table_of(manifest, headers), Path(), "row", {})
+        rows = manifest.to_dict("records") if hasattr(manifest, "iterrows") else manifest  # type: ignore[attr-defined]
+        sheet = _Sheet(_table_of(rows, headers), Path(), "row", {})
     if not sheet.table.rows:
         raise InputError(f"{sheet.table.source} lists no cases: add a row for each below the header.")
     return sheet

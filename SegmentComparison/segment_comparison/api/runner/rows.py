@@ -1,12 +1,15 @@
 """The cases' records as rows, keyed by the catalogue's own column names."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from segment_comparison.api.runner.cases.loading import NOT_ANNOTATED, Recipe, not_annotated
+from segment_comparison.api.runner.cases.voting import FEWEST_VOTERS, voters_of
 from segment_comparison.api.runner.resume.journal import Record
 from segment_comparison.cohort.design import CaseDesign
 from segment_comparison.geometry.segmentation import Pair
+from segment_comparison.inputs.cases import Item
 from segment_comparison.inputs.pairing import Match, Run
 from segment_comparison.measures.catalogue import Row, Value, measures_for
 from segment_comparison.names import name_key
@@ -31,9 +34,7 @@ class RowMaker:
                 yield identity | self._error(reason)
                 continue
             grid = record["grids"][outcome["grid"]]
-            computed: dict[object, list[Row]] = {}
-            for row in self._rows(outcome["rows"], grid):
-                computed.setdefault(row["segment"], []).append(row)
+            computed = self._by_segment(outcome["rows"], grid)
             skipped = not_annotated(self._structures, *(case.items[number] for number in pair))
             for each in own_matches:
                 for row in computed.get(each.name) or self._absent(grid, each, skipped, outcome["rows"]):
@@ -41,14 +42,32 @@ class RowMaker:
 
     def of_raters(self, case: CaseDesign) -> Iterator[Row]:
         record = self._records[case.name]
+        shared = [each.name for each in self._structures.structures.values() if each.is_shared]
         for outcome in record["consensus"]:
             item = case.items[outcome["item"]]
             identity: Row = {"case": case.name, "rater": item.side, "run": item.run, "voters": outcome["voters"]}
             identity["consensus"] = self._recipe.consensus or ""
             if reason := self._reason(record, outcome):
                 yield identity | self._error(reason)
-            else:
-                yield from (identity | row for row in self._rows(outcome["rows"], record["grids"][outcome["grid"]]))
+                continue
+            grid = record["grids"][outcome["grid"]]
+            computed, skipped = self._by_segment(outcome["rows"], grid), self._without_consensus(case, item)
+            for name in shared:
+                for row in computed.get(name) or self._absent(grid, Match(name, (), ()), skipped, outcome["rows"]):
+                    yield identity | row
+
+    def _without_consensus(self, case: CaseDesign, item: Item) -> set[str]:
+        """The structures that the rater, or too many of the others, did not annotate."""
+        voters = voters_of(case, item.side)
+        abstentions = Counter(key for voter in voters for key in not_annotated(self._structures, case.items[voter]))
+        too_many = {key for key, count in abstentions.items() if len(voters) - count < FEWEST_VOTERS}
+        return too_many | not_annotated(self._structures, item)
+
+    def _by_segment(self, values: Sequence[Sequence[Value]], grid: Record) -> dict[object, list[Row]]:
+        found: dict[object, list[Row]] = {}
+        for row in self._rows(values, grid):
+            found.setdefault(row["segment"], []).append(row)
+        return found
 
     def _reason(self, record: Record, outcome: Record) -> str:
         if "error" in outcome:

@@ -152,13 +152,13 @@ def meant_names(name: str, run: Run) -> set[str]:
 
 
 def read_item(item: Item, reading: ReadOptions) -> Segmentation | Failure:
-    if item.problem:
-        return Failure(item.problem)
     owner = item.side + (f", run {item.run}" if item.run not in ("", "1") else "") or "reference"
+    if item.problem:
+        return Failure(item.problem if item.source is None else f"{owner}: {item.problem}")
     try:
         segmentation = read_segmentation(item.source, reading, f"The input for {item.case}")
     except Exception as error:
-        return Failure.of(error, may_pass=True)
+        return Failure(f"{owner}: {Failure.of(error).reason}", may_pass=True)
     # The files of one case often have the same name.
     return replace(segmentation, source=f"{segmentation.source} ({owner})")
 

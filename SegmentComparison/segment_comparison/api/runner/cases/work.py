@@ -55,10 +55,10 @@ def listings_of(design: CaseDesign, record: Record) -> list[Listing | None]:
 
 
 def _without_places(message: str, paths: Sequence[str | Path]) -> str:
-    """Of a path, only the last folder is kept, as those above it may name people."""
+    """Of a path, only the file's name is kept, as folders may be named after patients."""
     folders = {Path(each).parent for path in paths for each in (path, os.path.realpath(path))}
     for folder in sorted((each for each in folders if each.name), key=lambda each: (-len(str(each)), each)):
-        message = message.replace(str(folder), folder.name)
+        message = message.replace(f"{folder}{os.sep}", "").replace(str(folder), "its folder")
     return " ".join(message.split()).encode(errors="replace").decode()
 
 
