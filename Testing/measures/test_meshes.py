@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from scipy.spatial import ConvexHull
 
 from segment_comparison import compare
-from segment_comparison.errors import InputError
+from segment_comparison.errors import Cancelled, InputError
 from segment_comparison.geometry.mesh_solid import volume_and_centroid
 from segment_comparison.geometry.mesh_surface import MeshSurface
 from segment_comparison.geometry.shapes import Mesh
@@ -151,3 +151,16 @@ def test_a_narrow_peak_among_parallel_surfaces_is_found():
     plane = Mesh(square(0).vertices_mm * 4, square(0).triangles)
     (row,) = measured(plane, sheet).rows()
     assert row["hausdorff_mm"] == pytest.approx(math.hypot(0.25, 0.05), abs=2e-3)
+
+
+def test_the_search_between_meshes_can_be_cancelled():
+    reports = []
+
+    def progress(done, total):
+        reports.append((done, total))
+        if len(reports) == 2:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        measured(box(0, 10), box(1, 12), progress=progress)
+    assert reports == [(0, 1), (0, 1)]

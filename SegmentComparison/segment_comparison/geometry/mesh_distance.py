@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 
@@ -19,6 +20,7 @@ PRECISION_MM = 1e-3
 _SPLITS_PER_ROUND = 256
 _MOST_ROUNDS = 48
 _SLOPE = 0.1
+_POINTS_PER_PULSE = 30_000
 
 Prospects = Callable[[Floats, Nearest, MeshSurface], tuple[Floats, Floats]]
 """From triangles' corners and what is nearest to their centroids: the best score that each could hold, and the
@@ -39,10 +41,15 @@ class MeshDirected(Directed):
     """No point is farther than this. It is the largest distance, unless the search ran out of rounds."""
 
     @staticmethod
-    def of(surface: MeshSurface, other: MeshSurface) -> "MeshDirected":
+    def of(surface: MeshSurface, other: MeshSurface, pulse: Callable[[], None]) -> "MeshDirected":
+        """`pulse` is called several times a second, and can stop the work by raising."""
         samples = surface.samples
         corners = corners_of(samples)
-        nearest = other.nearest(corners.mean(axis=1))
+        pieces = []
+        for centroids in np.array_split(corners.mean(axis=1), len(corners) // _POINTS_PER_PULSE + 1):
+            pulse()
+            pieces.append(other.nearest(centroids))
+        nearest = reduce(add, pieces)
         point, at_most_mm = _best_point(corners, nearest, other, 1, _far_prospects)
         farthest = point[None]
         mesh = Mesh(

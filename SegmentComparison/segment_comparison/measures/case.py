@@ -46,8 +46,9 @@ class Case:
         """One comparison per pair and convention. Both segmentations are among the case's inputs."""
         conventions = self.settings.conventions or [_default_convention(reference, test)]
         progress(0, len(pairs))
-        measured = []
-        for group in self._distances.measured(self._of_pair(pair, reference, test, conventions) for pair in pairs):
+        measured: list[Sequence[Comparison]] = []
+        units = (self._of_pair(pair, reference, test, conventions) for pair in pairs)
+        for group in self._distances.measured(units, lambda: progress(len(measured), len(pairs))):
             measured += group
             progress(len(measured), len(pairs))
         return _explained(measured)

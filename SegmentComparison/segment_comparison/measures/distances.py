@@ -1,6 +1,6 @@
 """The one engine behind every convention: surfaces are made once, and searched in batches."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 from segment_comparison.geometry.alignment import Frame
@@ -38,28 +38,33 @@ class Distances:
         Distances.__init__(self)
         vars(self).update(state)
 
-    def measured(self, units: Iterable[Sequence[Comparison]]) -> Iterator[list[Sequence[Comparison]]]:
-        """Gives the comparisons their distances, and yields them group by group. A unit is never split."""
+    def measured(
+        self, units: Iterable[Sequence[Comparison]], pulse: Callable[[], None] = lambda: None
+    ) -> Iterator[list[Sequence[Comparison]]]:
+        """Gives the comparisons their distances, and yields them group by group. A unit is never split.
+
+        `pulse` is called during the long searches between meshes.
+        """
         group, runs = [], 0
         for unit in units:
             group.append(unit)
             runs += max(map(_cost_in_runs, unit))
             if runs >= _RUNS_PER_GROUP or len(group) == _MOST_PER_GROUP:
-                self._measure(group)
+                self._measure(group, pulse)
                 yield group
                 group, runs = [], 0
         if group:
-            self._measure(group)
+            self._measure(group, pulse)
             yield group
 
-    def _measure(self, group: list[Sequence[Comparison]]) -> None:
+    def _measure(self, group: list[Sequence[Comparison]], pulse: Callable[[], None]) -> None:
         """Conventions that agree on the surfaces share the distances."""
         batches: dict[tuple[Surface, Frame], dict[Outlines, list[Comparison]]] = {}
         for comparison in (each for unit in group for each in unit if each.status == "ok"):
             batch = batches.setdefault((comparison.convention.surface, comparison.frame), {})
             batch.setdefault((comparison.reference, comparison.test), []).append(comparison)
         for (kind, _), batch in batches.items():
-            found = self._between_meshes(batch) if kind == "triangles" else self._between_lattices(batch, kind)
+            found = self._between_meshes(batch, pulse) if kind == "triangles" else self._between_lattices(batch, kind)
             for outlines, directed in found:
                 for comparison in batch[outlines]:
                     comparison.directed = dict(zip(SIDES, directed, strict=True))
@@ -83,11 +88,13 @@ class Distances:
                 surfaces[pair] = first, second
         yield from zip(surfaces, between(list(surfaces.values())), strict=True)
 
-    def _between_meshes(self, pairs: Iterable[Outlines]) -> Iterable[tuple[Outlines, Sequence[Directed]]]:
+    def _between_meshes(
+        self, pairs: Iterable[Outlines], pulse: Callable[[], None]
+    ) -> Iterable[tuple[Outlines, Sequence[Directed]]]:
         for pair in pairs:
             first, second = map(self._mesh_surface, pair)
             if first.mesh and second.mesh:
-                yield pair, (MeshDirected.of(first, second), MeshDirected.of(second, first))
+                yield pair, (MeshDirected.of(first, second, pulse), MeshDirected.of(second, first, pulse))
 
     def _corner_surface(self, outline: Outline) -> LatticeSurface:
         if outline not in self._corners:
