@@ -131,3 +131,9 @@ def test_no_output_replaces_a_part_of_an_input(tmp_path):
     assert main([*command, "--surface", str(organs / "distance.vtp")]) == 2
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
     assert [main([*command, "--csv", str(organs / "results.csv")]) for _ in range(2)] == [0, 0]
+
+
+def test_further_columns_are_printed_below_the_first_table():
+    printed = repr(compare(CUBE, MOVED, convention="all", measures=["lesions", "over_under"], **MM))
+    assert max(map(len, printed.splitlines())) < 150
+    assert printed.count("\nSegment ") == 2

@@ -1,6 +1,7 @@
 """What `compare` returns."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from segment_comparison.api.protection import check_output
@@ -14,6 +15,7 @@ from segment_comparison.outputs.tables import write_csv, write_json
 from segment_comparison.outputs.text import text_table
 
 _PRINTED_COLUMNS = 12
+_FURTHER_COLUMNS = 8
 
 
 class Table:
@@ -141,18 +143,15 @@ class Result(Table):
     def __repr__(self) -> str:
         rows = self.rows()
         conventions = list(dict.fromkeys(str(row["convention"]) for row in rows))
-        asked_for = {measure.column.name for measure in measures_for(self.settings)} - {
-            measure.column.name for measure in measures_for(Settings())
-        }
-        own_names = list(self._shown_names)
-        printed = [
-            column
-            for number, (own_name, column) in enumerate(zip(own_names, self.columns, strict=True))
-            if number < _PRINTED_COLUMNS or own_name in asked_for
-        ]
-        if len(conventions) > 1:
-            printed.insert(1, self.columns[own_names.index("convention")])
-        return "\n".join([text_table(printed, rows), "", self._footer(conventions), *grouped_notes(self.comparisons)])
+        settings = replace(self.settings, convention=None) if self.settings.is_all else self.settings
+        asked_for = _column_names(settings) - _column_names(Settings())
+        by_name = dict(zip(self._shown_names, self.columns, strict=True))
+        keys = [by_name["segment"], *([by_name["convention"]] if len(conventions) > 1 else [])]
+        further = [column for name, column in by_name.items() if name in asked_for]
+        parts = [self.columns[1:_PRINTED_COLUMNS]]
+        parts += [further[first : first + _FURTHER_COLUMNS] for first in range(0, len(further), _FURTHER_COLUMNS)]
+        tables = "\n\n".join(text_table([*keys, *columns], rows) for columns in parts)
+        return "\n".join([tables, "", self._footer(conventions), *grouped_notes(self.comparisons)])
 
     def _footer(self, conventions: list[str]) -> str:
         tolerances = {f"{row['tolerance_mm']:g}" for row in self._rows}
@@ -169,3 +168,7 @@ class Result(Table):
         if not parts:
             raise InputError("No segments are paired, so there is nothing to break down: see the rows' notes.")
         return Table(parts[0][0], [row for _, rows in parts for row in rows], self.comparisons, self._inputs)
+
+
+def _column_names(settings: Settings) -> set[str]:
+    return {measure.column.name for measure in measures_for(settings)}

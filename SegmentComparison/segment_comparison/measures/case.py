@@ -49,7 +49,7 @@ class Case:
         measured: list[Sequence[Comparison]] = []
         units = (self._of_pair(pair, reference, test, conventions) for pair in pairs)
         for group in self._distances.measured(units, lambda: progress(len(measured), len(pairs))):
-            measured += group
+            measured.extend(group)
             progress(len(measured), len(pairs))
         return _explained(measured)
 
