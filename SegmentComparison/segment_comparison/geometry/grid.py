@@ -4,8 +4,10 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.types import Floats, Index, Ints
@@ -59,13 +61,13 @@ def check_size(shape: Sequence[int], source: str) -> None:
         )
 
 
-def apply(affine: Floats, points: Floats | Ints) -> Floats:
+def apply(affine: NDArray[np.floating[Any]], points: Floats | Ints) -> Floats:
     """Transform points of shape (n, 3) or (3,)."""
-    return points @ affine[:3, :3].T + affine[:3, 3]
+    return np.asarray(points @ affine[:3, :3].T + affine[:3, 3])
 
 
-def box_corners(low: Floats | Ints, high: Floats | Ints) -> Floats:
-    return low + _UNIT_CORNERS * (high - low)
+def box_corners(low: NDArray[Any], high: NDArray[Any]) -> Floats:
+    return np.asarray(low + _UNIT_CORNERS * (high - low))
 
 
 def spacing_mm(affine: Floats) -> Floats:

@@ -32,7 +32,7 @@ def to_indices(keys: Ints) -> Ints:
     indices = keys >> _SHIFTS
     indices &= _FIELD
     indices -= _BIAS
-    return indices
+    return np.asarray(indices)
 
 
 def ranges(starts: Ints, lengths: Ints, step: int = 1) -> Ints:
@@ -40,7 +40,7 @@ def ranges(starts: Ints, lengths: Ints, step: int = 1) -> Ints:
     before = lengths.cumsum() - lengths
     values = (starts - before * step).repeat(lengths)
     values += np.arange(0, len(values) * step, step)
-    return values
+    return np.asarray(values)
 
 
 @dataclass(eq=False, slots=True)
