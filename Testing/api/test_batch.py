@@ -11,6 +11,7 @@ from segment_comparison import InputError, batch, compare
 from segment_comparison.api.runner.cases import loading as case_module
 from segment_comparison.outputs.folder import OutputFolder
 from segment_comparison.samples import Labelmap
+from support import meshes
 from support.cohorts import boxes, only, read_rows, save_batch, source
 
 
@@ -202,3 +203,12 @@ def test_the_ignore_label_counts_on_neither_side(tmp_path):
     reference[11:] = 2
     (row,) = batch({"a": reference}, {"a": test}, spacing=(1, 1, 1), labels=table).rows()
     assert row["dice"] == pytest.approx(2 * 8 / (10 + 8))
+
+
+def test_a_mesh_is_not_label_1_among_several_labels():
+    second_box = {"a": meshes.model(meshes.box((6.5, 3.5, 0.5), (10.5, 7.5, 10.5)))}
+    with pytest.raises(InputError, match="labels"):
+        batch({"a": source(0, 0)}, second_box)
+    row = only(batch({"a": source(0, 0)}, second_box, labels={2: "mesh"}).rows(), status="ok")
+    assert (row["segment"], row["test_volume_mm3"]) == ("mesh", pytest.approx(160))
+    assert batch({"a": source(None, 0)}, second_box).rows()[0]["status"] == "ok"

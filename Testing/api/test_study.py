@@ -145,3 +145,14 @@ def test_the_summary_against_the_consensus_accounts_for_every_case():
     rows += manifest({"A": 0, "B": 0}, "c") + manifest({"C": None}, "c", not_annotated="1")
     row = only(study(rows).tables["consensus_summary"].rows(), rater="A", measure="dice")
     assert (row["n"], row["both_empty"], row["unpaired"]) == (1, 1, 1)
+
+
+def test_voxels_that_one_rater_ignores_count_in_no_comparison_with_them(tmp_path):
+    (tmp_path / "dataset.json").write_text('{"labels": {"background": 0, "liver": 1, "ignore": 2}}')
+    arrays = {"A": boxes(0).array, "B": boxes(0).array, "C": boxes(2).array}
+    arrays["A"][11:] = 2
+    result = study(
+        {rater: {"a": each} for rater, each in arrays.items()}, spacing=(1, 1, 1), labels=tmp_path / "dataset.json"
+    )
+    assert [row["dice"] for row in result.rows()] == pytest.approx([1, 16 / 18, 0.8])
+    assert only(result.tables["consensus"].rows(), rater="C")["dice"] == pytest.approx(16 / 18)

@@ -15,6 +15,7 @@ from segment_comparison.geometry.lattice import index_map
 from segment_comparison.geometry.runs import Runs, union
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.inputs.structures.parts import ignored_in
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.names import name_key
@@ -63,13 +64,25 @@ def against_consensus(loaded: LoadedCase, others: Segmentation, voters: Sequence
     rater, case = loaded.segmentation(number), loaded.grid([voters[0], number])
     loaded.pairs(voters[0], number)
     own, skipped = loaded.structures(number), _abstains(loaded, number)
-    pairs = [Pair(segment.title, segment, own.get(segment.title)) for segment in others.segments]
+    ignored = _ignored_by(loaded, case, voters), _ignored_by(loaded, case, [number])
+    pairs = [Pair(segment.title, segment, own.get(segment.title), ignored=ignored) for segment in others.segments]
     pairs = [
         replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if name_key(pair.name) in skipped else pair
         for pair in sorted(pairs, key=lambda pair: pair.name)
         if any(side and side.shape for side in (pair.reference, pair.test))
     ]
     return case.compare(others, rater, pairs)
+
+
+def _ignored_by(loaded: LoadedCase, case: Case, numbers: Sequence[int]) -> Segment | None:
+    """The voxels to which any of these inputs gives the label 'ignore'."""
+    parts = [
+        case.frame.voxels(case.outline(owner.segments[index], owner).shape)[0]
+        for owner, listing in ((loaded.segmentation(number), loaded.listings[number]) for number in numbers)
+        if (table := loaded.run.label_map_for(listing)) and table.ignored
+        for index in ignored_in(listing, table)
+    ]
+    return Segment(Mask(union(parts), case.frame.affine)) if parts else None
 
 
 def _abstains(loaded: LoadedCase, number: int) -> set[str]:
