@@ -95,6 +95,8 @@ def test_a_mesh_file_is_not_label_1():
     organs[0, 0, 0] = 1
     with pytest.raises(InputError, match="labels"):
         compare(spleen, from_label_array(organs, np.eye(4), "organs"))
+    rows = compare(spleen, from_label_array(organs, np.eye(4), "organs"), labels={1: "liver", 2: "spleen"}).rows()
+    assert {row["status"] for row in rows} == {"unpaired"}
 
 
 def test_numpy_scalars_serve_as_options():

@@ -32,4 +32,4 @@ def together(first, second):
 
 
 def model(mesh, source="model"):
-    return Segmentation(source, (Segment(mesh, label=1),))
+    return Segmentation(source, (Segment(mesh, "mesh"),))

@@ -1,16 +1,13 @@
 """Compare two segmentations."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Unpack
 
 from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
 from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.inputs.pairing import pair_chosen, pair_segments
 from segment_comparison.inputs.sources import Source, read_segmentation
 from segment_comparison.measures.case import Case
@@ -40,8 +37,6 @@ def compare(
         )
     first, second = _read_both(reference, test, options)
     labels = options.get("labels")
-    if labels is None:
-        first, second = _with_mesh_named(first, second), _with_mesh_named(second, first)
     case = Case([first, second], settings)
     if reference_segment is None and test_segment is None:
         pairs = pair_segments(first, second, labels, selected_segments(options))
@@ -49,15 +44,6 @@ def compare(
         pairs = pair_chosen(first, second, reference_segment, test_segment, labels)
     further_inputs = [options.get(name) for name in ("labels", "region", "within", "image")]
     return Result(first, second, settings, case.compare(first, second, pairs, progress), further_inputs)
-
-
-def _with_mesh_named(own: Segmentation, other: Segmentation) -> Segmentation:
-    """A mesh file has no label value, so among several labels it is not label 1: it takes the file's name."""
-    if len(own.segments) != 1 or own.segments[0].name or not isinstance(own.segments[0].shape, Mesh):
-        return own
-    if all(segment.label == 1 and not segment.name for segment in other.segments):
-        return own
-    return replace(own, segments=(replace(own.segments[0], name=Path(own.source).stem),))
 
 
 def _read_both(reference: Source, test: Source, options: Options) -> tuple[Segmentation, Segmentation]:

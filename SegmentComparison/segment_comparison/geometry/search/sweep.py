@@ -25,6 +25,6 @@ def swept(target_addresses: Ints, planes: int, plane_size: int) -> NDArray[np.ui
 
 def squares_mm2(spacing_mm: float) -> Floats:
     """The squared length of each value in a swept map."""
-    squares = np.square(np.arange(256) * spacing_mm)
+    squares: Floats = np.square(np.arange(256) * spacing_mm)
     squares[BEYOND:] = np.inf
     return squares

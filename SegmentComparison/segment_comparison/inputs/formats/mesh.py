@@ -38,7 +38,8 @@ def read_mesh(path: Path) -> Segmentation:
     if not mesh and (data.GetNumberOfPoints() or extension == ".obj"):
         raise InputError(f"{path} has no faces (it holds only points or lines, or is truncated): give a surface mesh.")
     is_ras = b"SPACE=RAS" in head or "RAS" in field_texts(data).get("SPACE", "")
-    return Segmentation(path.name, (Segment(mesh if is_ras else mesh.transformed(LPS_TO_RAS), label=1),))
+    # Not label 1, which would pair it with some organ, and not the file's name, which differs from case to case.
+    return Segmentation(path.name, (Segment(mesh if is_ras else mesh.transformed(LPS_TO_RAS), "mesh"),))
 
 
 def _check_header(path: Path, extension: str, head: bytes) -> None:

@@ -8,7 +8,6 @@ from segment_comparison.api.runner.names.matching import Matcher
 from segment_comparison.cohort.design import CaseDesign, Design
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
-from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.inputs.cases import Item, located
 from segment_comparison.inputs.pairing import (
     LabelMap,
@@ -167,7 +166,6 @@ def read_item(item: Item, reading: ReadOptions) -> Segmentation | Failure:
 def load_case(
     design: CaseDesign, recipe: Recipe, inputs: Sequence[Segmentation | Failure], known: Known | Run
 ) -> LoadedCase:
-    inputs = _with_meshes_named(inputs)
     readable = {number: each for number, each in enumerate(inputs) if isinstance(each, Segmentation)}
     listings = {number: describe(each) for number, each in readable.items()}
     if not isinstance(known, Run):
@@ -180,18 +178,6 @@ def load_case(
         loaded.grid_of.update(dict.fromkeys(numbers, len(loaded.grids)))
         loaded.grids.append(grid)
     return loaded
-
-
-def _with_meshes_named(inputs: Sequence[Segmentation | Failure]) -> Sequence[Segmentation | Failure]:
-    """A mesh file has no label value, so beside label files it is not label 1: it is a structure called mesh."""
-    named = {
-        number: replace(each, segments=(replace(each.segments[0], name="mesh"),))
-        for number, each in enumerate(inputs)
-        if isinstance(each, Segmentation) and [(type(one.shape), one.name) for one in each.segments] == [(Mesh, None)]
-    }
-    if len(named) == sum(isinstance(each, Segmentation) for each in inputs):
-        return inputs
-    return [named.get(number, each) for number, each in enumerate(inputs)]
 
 
 def _aligned_groups(inputs: Mapping[int, Segmentation], settings: Settings) -> list[tuple[list[int], Case]]:
