@@ -8,6 +8,7 @@ set(MODULE_SCRIPTS
   segment_comparison/api/cohort_result.py
   segment_comparison/api/compare.py
   segment_comparison/api/options.py
+  segment_comparison/api/protection.py
   segment_comparison/api/result.py
   segment_comparison/api/runner/__init__.py
   segment_comparison/api/runner/cases/__init__.py
@@ -55,35 +56,40 @@ set(MODULE_SCRIPTS
   segment_comparison/errors.py
   segment_comparison/geometry/__init__.py
   segment_comparison/geometry/alignment.py
-  segment_comparison/geometry/cell_areas.py
-  segment_comparison/geometry/components.py
-  segment_comparison/geometry/corners.py
-  segment_comparison/geometry/directed.py
-  segment_comparison/geometry/encoding.py
-  segment_comparison/geometry/faces.py
+  segment_comparison/geometry/distances/__init__.py
+  segment_comparison/geometry/distances/directed.py
+  segment_comparison/geometry/distances/mesh.py
+  segment_comparison/geometry/distances/search/__init__.py
+  segment_comparison/geometry/distances/search/planes.py
+  segment_comparison/geometry/distances/search/pruned.py
+  segment_comparison/geometry/distances/search/rings.py
+  segment_comparison/geometry/distances/search/sweep.py
+  segment_comparison/geometry/distances/shared.py
   segment_comparison/geometry/grid.py
-  segment_comparison/geometry/lanes.py
-  segment_comparison/geometry/lattice.py
-  segment_comparison/geometry/mesh_distance.py
-  segment_comparison/geometry/mesh_solid.py
-  segment_comparison/geometry/mesh_surface.py
+  segment_comparison/geometry/meshes/__init__.py
+  segment_comparison/geometry/meshes/nesting.py
+  segment_comparison/geometry/meshes/prisms.py
+  segment_comparison/geometry/meshes/rasterise.py
+  segment_comparison/geometry/meshes/solid.py
+  segment_comparison/geometry/meshes/triangles.py
   segment_comparison/geometry/outline.py
-  segment_comparison/geometry/prisms.py
-  segment_comparison/geometry/rasterise.py
-  segment_comparison/geometry/runs.py
-  segment_comparison/geometry/search/__init__.py
-  segment_comparison/geometry/search/planes.py
-  segment_comparison/geometry/search/pruned.py
-  segment_comparison/geometry/search/rings.py
-  segment_comparison/geometry/search/sweep.py
   segment_comparison/geometry/segmentation.py
   segment_comparison/geometry/shapes.py
-  segment_comparison/geometry/shared_search.py
   segment_comparison/geometry/slabs.py
-  segment_comparison/geometry/slicing.py
-  segment_comparison/geometry/surface.py
-  segment_comparison/geometry/triangles.py
+  segment_comparison/geometry/surfaces/__init__.py
+  segment_comparison/geometry/surfaces/cell_areas.py
+  segment_comparison/geometry/surfaces/centres.py
+  segment_comparison/geometry/surfaces/corners.py
+  segment_comparison/geometry/surfaces/faces.py
+  segment_comparison/geometry/surfaces/mesh.py
   segment_comparison/geometry/types.py
+  segment_comparison/geometry/voxels/__init__.py
+  segment_comparison/geometry/voxels/components.py
+  segment_comparison/geometry/voxels/encoding.py
+  segment_comparison/geometry/voxels/lanes.py
+  segment_comparison/geometry/voxels/lattice.py
+  segment_comparison/geometry/voxels/runs.py
+  segment_comparison/geometry/voxels/slicing.py
   segment_comparison/geometry/warp.py
   segment_comparison/inputs/__init__.py
   segment_comparison/inputs/arrays.py

@@ -4,10 +4,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from segment_comparison import InputError, compare
-from segment_comparison.geometry.encoding import encode_mask
-from segment_comparison.geometry.lattice import onto_lattice
-from segment_comparison.geometry.runs import to_indices
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.encoding import encode_mask
+from segment_comparison.geometry.voxels.lattice import onto_lattice
+from segment_comparison.geometry.voxels.runs import to_indices
 from segment_comparison.inputs.arrays import from_label_array
 from support import random_masks
 from support.random_masks import labels, seeds, spacings

@@ -7,9 +7,9 @@ from scipy.spatial.transform import Rotation
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import apply, spacing_mm, voxel_volume_mm3
-from segment_comparison.geometry.rasterise import lattice_for, rasterise
-from segment_comparison.geometry.runs import to_indices
+from segment_comparison.geometry.meshes.rasterise import lattice_for, rasterise
 from segment_comparison.geometry.shapes import Contours, Mesh
+from segment_comparison.geometry.voxels.runs import to_indices
 from support.generated import box_mesh, hull_mesh
 
 SEEDS = st.integers(0, 10**6)

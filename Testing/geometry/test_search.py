@@ -4,9 +4,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 
-from segment_comparison.geometry.encoding import encode_mask
-from segment_comparison.geometry.runs import STEPS
-from segment_comparison.geometry.search import nearest_mm, planes, pruned
+from segment_comparison.geometry.distances.search import nearest_mm, planes, pruned
+from segment_comparison.geometry.voxels.encoding import encode_mask
+from segment_comparison.geometry.voxels.runs import STEPS
 from support import oracle, random_masks
 from support.random_masks import labels, seeds, shapes, spacings
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import translated
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.pairing import (
     MappingNeededError,
     describe,

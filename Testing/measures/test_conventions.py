@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from segment_comparison import compare
 from segment_comparison.errors import Cancelled
-from segment_comparison.geometry.cell_areas import cell_areas_mm2
 from segment_comparison.geometry.segmentation import Pair
+from segment_comparison.geometry.surfaces.cell_areas import cell_areas_mm2
 from segment_comparison.inputs.arrays import from_label_array
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.catalogue import measures_for, row_of

@@ -8,9 +8,9 @@ import pytest
 pytest.importorskip("slicer")
 
 from segment_comparison import InputError, compare
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.measures.catalogue import Column
 from segment_comparison.mrml import SegmentCompareLogic
 from segment_comparison.mrml.record import Record

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.runs import to_indices
+from segment_comparison.geometry.voxels.runs import to_indices
 from segment_comparison.inputs.sources import ReadOptions, read_segmentation
 
 

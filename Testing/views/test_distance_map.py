@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 
 from segment_comparison import compare
-from segment_comparison.geometry.components import connected
+from segment_comparison.geometry.voxels.components import connected
 from segment_comparison.views.distance_map import distance_map
 from segment_comparison.views.projections import Globe
 from support.view_cases import TURNED, ball, box, comparison_of, comparisons, octahedron

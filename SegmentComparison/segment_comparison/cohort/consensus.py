@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segment_comparison.geometry.runs import Runs, in_at_least, union
 from segment_comparison.geometry.types import Bools, Floats
+from segment_comparison.geometry.voxels.runs import Runs, in_at_least, union
 
 METHODS = ("majority", "staple")
 _MAX_ITERATIONS = 10_000

@@ -17,13 +17,13 @@ from segment_comparison.geometry.grid import (
     translated,
     voxel_volume_mm3,
 )
-from segment_comparison.geometry.lattice import centres_within, fineness, index_map, onto_lattice
-from segment_comparison.geometry.rasterise import lattice_for, rasterise
-from segment_comparison.geometry.runs import Runs, extents, union
+from segment_comparison.geometry.meshes.rasterise import lattice_for, rasterise
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.shapes import Mask, Shape
 from segment_comparison.geometry.slabs import Slab, common_slab
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.lattice import centres_within, fineness, index_map, onto_lattice
+from segment_comparison.geometry.voxels.runs import Runs, extents, union
 
 Box = tuple[Ints, Ints]
 """The lowest and the highest index along each axis."""

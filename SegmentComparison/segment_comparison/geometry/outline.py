@@ -8,13 +8,13 @@ import numpy as np
 
 from segment_comparison.geometry.alignment import Frame
 from segment_comparison.geometry.grid import Grid, apply, spacing_mm, voxel_volume_mm3
-from segment_comparison.geometry.lattice import GridWindow, inside_grid
-from segment_comparison.geometry.rasterise import crossing_shells
-from segment_comparison.geometry.runs import Runs
+from segment_comparison.geometry.meshes.rasterise import crossing_shells
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Mesh, Shape, is_open_mesh
-from segment_comparison.geometry.surface import LatticeSurface, boundaries, dilated
+from segment_comparison.geometry.surfaces.centres import LatticeSurface, boundaries, dilated
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.lattice import GridWindow, inside_grid
+from segment_comparison.geometry.voxels.runs import Runs
 
 
 @dataclass(eq=False)

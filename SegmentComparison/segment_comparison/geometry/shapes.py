@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from segment_comparison.geometry.components import connected
 from segment_comparison.geometry.grid import apply, box_corners
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.components import connected
+from segment_comparison.geometry.voxels.runs import Runs
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import blocks_of, in_memory_order
 from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, checked_grid
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.encoding import blocks_of, in_memory_order
 from segment_comparison.inputs.image import Image, grid_from_header, several_volumes
 
 

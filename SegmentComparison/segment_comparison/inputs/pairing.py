@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import align
-from segment_comparison.geometry.runs import union
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.runs import union
 from segment_comparison.inputs.proposal import nearest_segments
 from segment_comparison.inputs.structures.label_files import read_label_map
 from segment_comparison.inputs.structures.label_map import LabelMap, Member, hand_made, mapping_csv, members_of

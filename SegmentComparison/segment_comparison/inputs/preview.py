@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.cases import Item
 from segment_comparison.inputs.formats import FORMATS, IMAGE_FORMATS, split_extension
 from segment_comparison.inputs.formats.folder import structure_files

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import encode_blocks
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import MAX_SEGMENTS
 from segment_comparison.geometry.types import Index, Ints
+from segment_comparison.geometry.voxels.encoding import encode_blocks
+from segment_comparison.geometry.voxels.runs import Runs
 
 Blocks = Callable[[], Iterable[NDArray[Any]]]
 """Reads an image from its start: flat pieces in C order, each a whole number of rows."""

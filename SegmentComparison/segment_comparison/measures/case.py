@@ -8,12 +8,12 @@ import numpy as np
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import Frame, align, check_region
-from segment_comparison.geometry.lattice import index_map
+from segment_comparison.geometry.meshes.rasterise import rasterise
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.rasterise import rasterise
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Mesh, is_open_mesh
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.conventions import CONVENTIONS, Convention
 from segment_comparison.measures.distances import Distances

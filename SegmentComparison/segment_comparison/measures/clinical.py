@@ -2,13 +2,13 @@
 
 import math
 
+from segment_comparison.geometry.distances.mesh import MeshDirected
+from segment_comparison.geometry.distances.search import nearest_mm
 from segment_comparison.geometry.grid import spacing_mm
-from segment_comparison.geometry.mesh_distance import MeshDirected
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import Runs
-from segment_comparison.geometry.search import nearest_mm
-from segment_comparison.geometry.slicing import by_slice
-from segment_comparison.geometry.surface import dilated, interior
+from segment_comparison.geometry.surfaces.centres import dilated, interior
+from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.geometry.voxels.slicing import by_slice
 from segment_comparison.measures import reductions
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.distribution import TIE_FACTOR

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from segment_comparison.geometry.alignment import Frame
-from segment_comparison.geometry.components import Components, Matching
-from segment_comparison.geometry.corners import touched_corners
-from segment_comparison.geometry.directed import Directed, LatticeDirected
-from segment_comparison.geometry.mesh_distance import MeshDirected
-from segment_comparison.geometry.mesh_solid import volume_and_centroid
-from segment_comparison.geometry.mesh_surface import MeshSurface
+from segment_comparison.geometry.distances.directed import Directed, LatticeDirected
+from segment_comparison.geometry.distances.mesh import MeshDirected
+from segment_comparison.geometry.meshes.solid import volume_and_centroid
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Pair
 from segment_comparison.geometry.shapes import Mesh, is_open_mesh
+from segment_comparison.geometry.surfaces.corners import touched_corners
+from segment_comparison.geometry.surfaces.mesh import MeshSurface
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.components import Components, Matching
 from segment_comparison.measures.conventions import Convention
 from segment_comparison.measures.distribution import Distribution
 from segment_comparison.measures.region import kappa_region

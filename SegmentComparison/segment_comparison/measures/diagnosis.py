@@ -6,9 +6,9 @@ import numpy as np
 
 from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, apply
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import Runs, extents
-from segment_comparison.geometry.surface import dilated
+from segment_comparison.geometry.surfaces.centres import dilated
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.runs import Runs, extents
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.names import name_words
 

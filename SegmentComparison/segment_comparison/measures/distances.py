@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from weakref import WeakKeyDictionary
 
 from segment_comparison.geometry.alignment import Frame
-from segment_comparison.geometry.corners import CornerSurfaces
-from segment_comparison.geometry.directed import Directed, between
-from segment_comparison.geometry.mesh_distance import MeshDirected
-from segment_comparison.geometry.mesh_surface import MeshSurface
+from segment_comparison.geometry.distances.directed import Directed, between
+from segment_comparison.geometry.distances.mesh import MeshDirected
+from segment_comparison.geometry.distances.shared import SharedSearch
 from segment_comparison.geometry.outline import Outline, trace
-from segment_comparison.geometry.shared_search import SharedSearch
-from segment_comparison.geometry.surface import LatticeSurface
+from segment_comparison.geometry.surfaces.centres import LatticeSurface
+from segment_comparison.geometry.surfaces.corners import CornerSurfaces
+from segment_comparison.geometry.surfaces.mesh import MeshSurface
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.measures.conventions import Surface
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment_comparison.geometry.directed import Directed, LatticeDirected
-from segment_comparison.geometry.faces import positions_in
+from segment_comparison.geometry.distances.directed import Directed, LatticeDirected
+from segment_comparison.geometry.surfaces.faces import positions_in
 from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.conventions import PercentileRule
 

@@ -1,6 +1,6 @@
 """One row per lesion: a connected component with its match, or without one."""
 
-from segment_comparison.geometry.runs import Runs
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.measures.catalogue import Column, Row, row_of
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.parts import compare_parts, part_measures

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from segment_comparison.geometry.alignment import spacing_text
-from segment_comparison.geometry.mesh_distance import MeshDirected
+from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.measures.comparison import Comparison

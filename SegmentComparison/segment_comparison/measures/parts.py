@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.measures.catalogue import Measure, measures_for
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.conventions import CONVENTIONS

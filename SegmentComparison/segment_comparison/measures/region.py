@@ -8,8 +8,8 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import Frame, box_around
 from segment_comparison.geometry.grid import spacing_mm
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import STEPS, Runs, to_indices, union
 from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, to_indices, union
 from segment_comparison.measures.settings import Settings
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from segment_comparison.geometry.alignment import Box, box_around
 from segment_comparison.geometry.grid import apply, box_corners, translated
-from segment_comparison.geometry.lattice import centres_within
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segment
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.lattice import centres_within
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.measures.measure import Column, Measure
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import apply, spacing_mm
-from segment_comparison.geometry.runs import Runs
-from segment_comparison.geometry.slicing import by_slice
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.geometry.voxels.slicing import by_slice
 from segment_comparison.measures.catalogue import Column, Measure, Row, row_of
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.parts import compare_parts, part_measures

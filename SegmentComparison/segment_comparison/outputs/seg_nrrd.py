@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, translated
-from segment_comparison.geometry.lattice import onto_lattice
-from segment_comparison.geometry.runs import Runs, union
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.lattice import onto_lattice
+from segment_comparison.geometry.voxels.runs import Runs, union
 from segment_comparison.outputs.files import replacing
 
 _Layer = dict[int, Runs]

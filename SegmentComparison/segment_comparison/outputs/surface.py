@@ -11,7 +11,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import LPS_TO_RAS, apply
-from segment_comparison.geometry.mesh_solid import polydata_of
+from segment_comparison.geometry.meshes.solid import polydata_of
 from segment_comparison.outputs.files import replacing
 from segment_comparison.views.distance_surface import DistanceSurface
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.directed import Directed, LatticeDirected
+from segment_comparison.geometry.distances.directed import Directed, LatticeDirected
+from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.grid import box_corners
-from segment_comparison.geometry.mesh_distance import MeshDirected
-from segment_comparison.geometry.triangles import corners_of, lengths
+from segment_comparison.geometry.meshes.triangles import corners_of, lengths
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.views.orientation import edge_labels, screen_axes, slice_normal

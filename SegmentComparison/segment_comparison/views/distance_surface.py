@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment_comparison.geometry.directed import LatticeDirected
-from segment_comparison.geometry.faces import exposed, halved, positions_in
+from segment_comparison.geometry.distances.directed import LatticeDirected
+from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.mesh_distance import MeshDirected
+from segment_comparison.geometry.meshes.triangles import area_vectors, lengths
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import STEPS, Runs, union
 from segment_comparison.geometry.shapes import Mesh
-from segment_comparison.geometry.triangles import area_vectors, lengths
+from segment_comparison.geometry.surfaces.faces import exposed, halved, positions_in
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, union
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.views.sides import (
     SideView,

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment_comparison.geometry.components import connected
-from segment_comparison.geometry.directed import Directed, LatticeDirected
-from segment_comparison.geometry.faces import exposed
+from segment_comparison.geometry.distances.directed import Directed, LatticeDirected
+from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.grid import voxel_volume_mm3
-from segment_comparison.geometry.mesh_distance import MeshDirected
+from segment_comparison.geometry.meshes.triangles import corners_of, dot, lengths
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import STEPS, Runs
-from segment_comparison.geometry.triangles import corners_of, dot, lengths
+from segment_comparison.geometry.surfaces.faces import exposed
 from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.voxels.components import connected
+from segment_comparison.geometry.voxels.runs import STEPS, Runs
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.measures.distribution import TIE_FACTOR
 from segment_comparison.views.colours import OVER, UNDER

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from segment_comparison.geometry.faces import Faces, joined
-from segment_comparison.geometry.runs import Runs, to_indices
-from segment_comparison.geometry.triangles import dot, lengths
+from segment_comparison.geometry.meshes.triangles import dot, lengths
+from segment_comparison.geometry.surfaces.faces import Faces, joined
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import Runs, to_indices
 
 _FILTER_DEGREE = 7
 _FURTHEST_MOVE_VOXELS = 0.49

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.mesh_distance import MeshDirected
+from segment_comparison.geometry.meshes.triangles import corners_of, edges_of
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import Runs, to_indices
 from segment_comparison.geometry.shapes import Mesh
-from segment_comparison.geometry.triangles import corners_of, edges_of
 from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.voxels.runs import Runs, to_indices
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.measures.region import slice_axis
 from segment_comparison.views.hot_spots import HausdorffPair, hausdorff_pair

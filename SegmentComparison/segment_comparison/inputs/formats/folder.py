@@ -10,10 +10,10 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import same_space
 from segment_comparison.geometry.grid import Grid
-from segment_comparison.geometry.lattice import index_map
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.lattice import index_map
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.formats import FORMATS, split_extension
 from segment_comparison.inputs.values import check_segment_count
 

@@ -9,8 +9,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.encoding import blocks_of
 from segment_comparison.geometry.types import Index
+from segment_comparison.geometry.voxels.encoding import blocks_of
 from segment_comparison.inputs.formats.streams import damaged
 
 

@@ -10,8 +10,8 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import blocks_of
 from segment_comparison.geometry.grid import LPS_TO_RAS
+from segment_comparison.geometry.voxels.encoding import blocks_of
 from segment_comparison.inputs.arrays import checked_lengths
 from segment_comparison.inputs.formats.quiet import without_warnings
 from segment_comparison.inputs.formats.streams import damaged

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, translated
-from segment_comparison.geometry.runs import Runs, to_indices, to_keys, union
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.runs import Runs, to_indices, to_keys, union
 from segment_comparison.inputs.formats.nrrd import Nrrd, open_nrrd
 from segment_comparison.inputs.formats.slicer_metadata import described_segment, reference_grid, source_representation
 from segment_comparison.inputs.formats.streams import damaged

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import BLOCK_VOXELS
 from segment_comparison.geometry.types import Index
+from segment_comparison.geometry.voxels.encoding import BLOCK_VOXELS
 
 Stream = IO[bytes] | io.BufferedIOBase
 Decoder = Callable[[IO[bytes]], Stream]

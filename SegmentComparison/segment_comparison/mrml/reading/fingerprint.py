@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.runs import STEPS
 from segment_comparison.geometry.segmentation import Segment
 from segment_comparison.geometry.shapes import Mask, Mesh, Shape
+from segment_comparison.geometry.voxels.runs import STEPS
 from segment_comparison.mrml.reading.nodes import NodeCopy
 
 _TOLERANCE_MM = 1e-5

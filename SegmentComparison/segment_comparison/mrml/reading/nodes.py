@@ -6,9 +6,9 @@ import numpy as np
 import slicer
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.runs import Runs
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.polydata import mesh_from_polydata
 from segment_comparison.mrml.matrices import array_of
 from segment_comparison.mrml.reading.images import read_volume, volume_grid

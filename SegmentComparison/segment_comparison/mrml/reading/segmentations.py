@@ -8,12 +8,12 @@ import slicer
 from vtkmodules.vtkCommonCore import reference
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import encode_array
 from segment_comparison.geometry.grid import Grid
-from segment_comparison.geometry.runs import STEPS, Runs
 from segment_comparison.geometry.segmentation import MAX_SEGMENTS, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Shape
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.encoding import encode_array
+from segment_comparison.geometry.voxels.runs import STEPS, Runs
 from segment_comparison.inputs.pairing import pair_chosen
 from segment_comparison.inputs.polydata import contours_from_polydata, mesh_from_polydata
 from segment_comparison.inputs.terminology import code_from_slicer_entry

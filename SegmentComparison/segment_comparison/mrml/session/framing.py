@@ -3,8 +3,8 @@
 import numpy as np
 
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.runs import to_indices
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.runs import to_indices
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.mrml.matrices import array_of
 from segment_comparison.mrml.types import Scene

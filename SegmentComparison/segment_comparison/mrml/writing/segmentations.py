@@ -10,11 +10,11 @@ from vtkmodules.vtkCommonCore import VTK_SHORT, VTK_UNSIGNED_CHAR
 
 from segment_comparison.geometry.alignment import align
 from segment_comparison.geometry.grid import Grid, translated
-from segment_comparison.geometry.mesh_solid import polydata_of
-from segment_comparison.geometry.runs import Runs
+from segment_comparison.geometry.meshes.solid import polydata_of
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Mesh
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.mrml.matrices import ijk_to_ras
 from segment_comparison.mrml.reading.segmentations import CLOSED_SURFACE, LABELMAP, REFERENCE_GEOMETRY
 from segment_comparison.mrml.types import Node, Scene, VtkObject

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from segment_comparison.geometry.faces import face_mesh
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Mesh, Shape, is_open_mesh
+from segment_comparison.geometry.surfaces.faces import face_mesh
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.outputs import modifying, output_node

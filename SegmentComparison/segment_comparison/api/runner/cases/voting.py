@@ -11,10 +11,10 @@ from segment_comparison.cohort.consensus import consensus
 from segment_comparison.cohort.design import CaseDesign
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid, translated
-from segment_comparison.geometry.lattice import index_map
-from segment_comparison.geometry.runs import Runs, union
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.voxels.lattice import index_map
+from segment_comparison.geometry.voxels.runs import Runs, union
 from segment_comparison.inputs.structures.parts import ignored_in
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.comparison import Comparison

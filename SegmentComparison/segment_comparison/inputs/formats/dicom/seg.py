@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.encoding import blocks_of
 from segment_comparison.geometry.grid import LPS_TO_RAS, MAX_AXIS_VOXELS, Grid, apply, check_size
-from segment_comparison.geometry.runs import STEPS, Runs, to_indices, union
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.types import Index, Ints
+from segment_comparison.geometry.voxels.encoding import blocks_of
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, to_indices, union
 from segment_comparison.inputs.formats.dicom.datasets import code_of, first_item, numbers
 from segment_comparison.inputs.formats.dicom.planes import slice_step_mm, stack
 from segment_comparison.inputs.formats.streams import damaged

@@ -10,10 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from segment_comparison.geometry.runs import Runs, RunTable, ranges
-from segment_comparison.geometry.search import pruned
-from segment_comparison.geometry.search.sweep import MAX_MAP_VOXELS, squares_mm2, swept
+from segment_comparison.geometry.distances.search import pruned
+from segment_comparison.geometry.distances.search.sweep import MAX_MAP_VOXELS, squares_mm2, swept
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import Runs, RunTable, ranges
 
 _NANOSECONDS_PER_MAP_VOXEL = 0.6
 _PROBES_AT_ONCE = 6000

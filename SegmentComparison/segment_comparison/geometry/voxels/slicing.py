@@ -1,7 +1,7 @@
 """A set of voxels, slice by slice."""
 
-from segment_comparison.geometry.components import grouped
-from segment_comparison.geometry.runs import Runs, to_indices
+from segment_comparison.geometry.voxels.components import grouped
+from segment_comparison.geometry.voxels.runs import Runs, to_indices
 
 
 def by_slice(voxels: Runs, axis: int) -> dict[int, Runs]:

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from segment_comparison.geometry.distances.search import nearest_mm
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.runs import Runs, to_indices
-from segment_comparison.geometry.search import nearest_mm
-from segment_comparison.geometry.surface import LatticeSurface
+from segment_comparison.geometry.surfaces.centres import LatticeSurface
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import Runs, to_indices
 
 
 class Directed(ABC):

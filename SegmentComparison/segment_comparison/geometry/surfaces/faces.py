@@ -4,9 +4,9 @@ import numpy as np
 
 from segment_comparison.geometry.grid import apply, translated
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import STEPS, Runs, ranges, to_indices, union
 from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, ranges, to_indices, union
 
 Faces = dict[tuple[int, int], Runs]
 """By axis and sign, the voxels that show a face in that direction."""

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from segment_comparison.geometry.encoding import encode_blocks
 from segment_comparison.geometry.grid import Grid, apply, box_corners, spacing_mm, voxel_volume_mm3
-from segment_comparison.geometry.runs import STEPS, Runs, ranges, to_indices, to_keys
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.voxels.encoding import encode_blocks
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, ranges, to_indices, to_keys
 
 # What header rounding may do to one lattice: scale or turn it a little, and move its origin a little.
 _ROUNDING_OF_AXES = 1e-3

@@ -12,12 +12,12 @@ import numpy as np
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import spacing_mm
-from segment_comparison.geometry.lattice import nearest_voxel_map, reindexed
-from segment_comparison.geometry.nesting import nesting
-from segment_comparison.geometry.prisms import contour_planes, prisms
-from segment_comparison.geometry.runs import Runs, ranges, to_keys
+from segment_comparison.geometry.meshes.nesting import nesting
+from segment_comparison.geometry.meshes.prisms import contour_planes, prisms
 from segment_comparison.geometry.shapes import Contours, Mesh
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.lattice import nearest_voxel_map, reindexed
+from segment_comparison.geometry.voxels.runs import Runs, ranges, to_keys
 
 _CUTS_AT_A_TIME = 1 << 18
 _ROUNDING = 4e-7

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from segment_comparison.geometry.distances.search import planes, pruned, rings
+from segment_comparison.geometry.distances.search.sweep import MAX_MAP_VOXELS
 from segment_comparison.geometry.grid import spacing_mm
-from segment_comparison.geometry.runs import Runs, to_indices
-from segment_comparison.geometry.search import planes, pruned, rings
-from segment_comparison.geometry.search.sweep import MAX_MAP_VOXELS
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import Runs, to_indices
 
 # Axes this near to right angles differ from them only by the rounding of a header's direction cosines.
 _RIGHT_ANGLE_COSINE = 2e-6

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.runs import STEPS, Runs, ranges, to_indices
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, ranges, to_indices
 
 _LATER_ROWS = (STEPS[1], STEPS[0] - STEPS[1], STEPS[0], STEPS[0] + STEPS[1])
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segment_comparison.geometry.runs import STEPS, Runs, extents, to_indices, to_keys
 from segment_comparison.geometry.types import Ints
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, extents, to_indices, to_keys
 
 _GAP = 4
 

@@ -7,10 +7,10 @@ from operator import add
 
 import numpy as np
 
-from segment_comparison.geometry.directed import Directed
-from segment_comparison.geometry.mesh_surface import MeshSurface, Nearest
+from segment_comparison.geometry.distances.directed import Directed
+from segment_comparison.geometry.meshes.triangles import area_vectors, bisected, closest_points, corners_of, lengths
 from segment_comparison.geometry.shapes import Mesh
-from segment_comparison.geometry.triangles import area_vectors, bisected, closest_points, corners_of, lengths
+from segment_comparison.geometry.surfaces.mesh import MeshSurface, Nearest
 from segment_comparison.geometry.types import Bools, Floats
 
 PRECISION_MM = 1e-3

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.runs import ranges
 from segment_comparison.geometry.shapes import Contours, Mesh
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import ranges
 
 _ONE_PLANE_MM = 0.1
 """Stored coordinates are rounded, so contours this near each other may share a plane."""

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from segment_comparison.geometry.components import connected
+from segment_comparison.geometry.meshes.triangles import area_vectors, corners_of, dot, lengths
 from segment_comparison.geometry.shapes import Mesh
-from segment_comparison.geometry.triangles import area_vectors, corners_of, dot, lengths
 from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.voxels.components import connected
 
 
 def polydata_of(points_mm: Floats, triangles: Ints | None = None) -> Any:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment_comparison.geometry.lanes import Lanes
-from segment_comparison.geometry.lattice import GridWindow
-from segment_comparison.geometry.runs import STEPS, Runs, in_groups, intersection, union
 from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.voxels.lanes import Lanes
+from segment_comparison.geometry.voxels.lattice import GridWindow
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, in_groups, intersection, union
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from segment_comparison.geometry.cell_areas import CELL, cell_areas_mm2
 from segment_comparison.geometry.grid import translated
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import STEPS, Runs
-from segment_comparison.geometry.surface import LatticeSurface
+from segment_comparison.geometry.surfaces.cell_areas import CELL, cell_areas_mm2
+from segment_comparison.geometry.surfaces.centres import LatticeSurface
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import STEPS, Runs
 
 # By axis, the bits of a cell's lower half, and how far above them those of its upper half are.
 _HALVES = ((0b00001111, 4), (0b00110011, 2), (0b01010101, 1))

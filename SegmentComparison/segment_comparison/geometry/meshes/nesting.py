@@ -2,7 +2,7 @@
 
 import itertools
 
-from segment_comparison.geometry.runs import Runs, in_at_least
+from segment_comparison.geometry.voxels.runs import Runs, in_at_least
 
 
 def nesting(shells: list[Runs]) -> list[tuple[int, bool]]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.search.sweep import BEYOND, squares_mm2, swept
+from segment_comparison.geometry.distances.search.sweep import BEYOND, squares_mm2, swept
 from segment_comparison.geometry.types import Floats, Ints
 
 _BLOCK_VOXELS = 24_000

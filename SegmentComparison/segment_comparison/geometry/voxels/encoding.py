@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.runs import Runs, to_keys
 from segment_comparison.geometry.types import Floats, Index, Ints
+from segment_comparison.geometry.voxels.runs import Runs, to_keys
 
 BLOCK_VOXELS = 1 << 19
 """A good size for the pieces of a stream: few enough voxels to stay in the processor's cache."""

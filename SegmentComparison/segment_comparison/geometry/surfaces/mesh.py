@@ -7,13 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from segment_comparison.geometry.faces import face_mesh
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.mesh_solid import encloses, polydata_of
-from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.runs import to_keys
-from segment_comparison.geometry.shapes import Mask, Mesh
-from segment_comparison.geometry.triangles import (
+from segment_comparison.geometry.meshes.solid import encloses, polydata_of
+from segment_comparison.geometry.meshes.triangles import (
     area_vectors,
     closest_points,
     corners_of,
@@ -22,7 +18,11 @@ from segment_comparison.geometry.triangles import (
     lengths,
     subdivided,
 )
+from segment_comparison.geometry.outline import Outline
+from segment_comparison.geometry.shapes import Mask, Mesh
+from segment_comparison.geometry.surfaces.faces import face_mesh
 from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.voxels.runs import to_keys
 
 # Triangles are split until a surface has about 10,000, but a needle is not cut into more than 64 lengths.
 _EDGES_ACROSS_SURFACE = 40

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment_comparison.geometry.directed import LatticeDirected
+from segment_comparison.geometry.distances.directed import LatticeDirected
+from segment_comparison.geometry.distances.search import nearest_mm
 from segment_comparison.geometry.outline import Outline, trace
-from segment_comparison.geometry.runs import union
-from segment_comparison.geometry.search import nearest_mm
 from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.voxels.runs import union
 
 _FEWEST_OUTLINES = 6
 _MOST_DISTANCES_KEPT = 20_000_000

@@ -1,0 +1,1 @@
+"""The distances from one surface to another, and the searches that find them."""

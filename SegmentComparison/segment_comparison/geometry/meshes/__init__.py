@@ -1,0 +1,1 @@
+"""Triangle meshes and planar contours: their arithmetic, their inside, and filling them with voxels."""

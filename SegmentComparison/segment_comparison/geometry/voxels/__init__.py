@@ -1,0 +1,1 @@
+"""Sets of voxels as runs: encoding, set operations, components and resampling."""
