@@ -44,7 +44,7 @@ def _run_workload(workload, disagreements):
         timings[peer.name] = timing = timed(
             peer.run,
             prepare=lambda peer=peer: peer.prepare(reference, test, spacing, labels),
-            limit_seconds=150 if in_full else math.ceil(1.2 * min(finished)),
+            limit_seconds=100 if in_full else math.ceil(1.2 * min(finished)),
         )
         if timing.finished:
             ours = compare(reference, test, spacing=spacing, **peer.options).rows()

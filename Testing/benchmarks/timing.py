@@ -1,5 +1,6 @@
 """Time and peak memory of a job, each in a process of its own so that none warms or fills memory for the next."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -20,7 +21,7 @@ class Timing:
 
 
 def timed(job, *, prepare=lambda: (), limit_seconds=600.0, repeat_seconds=2.0):
-    """The best of as many runs of `job(*prepare())` as start within `repeat_seconds`, after one to warm up."""
+    """The best of as many runs of `job(*prepare())` as start within `repeat_seconds`, and at least three if they are short."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_run, args=(job, prepare, repeat_seconds, sender))
@@ -43,6 +44,7 @@ def timed(job, *, prepare=lambda: (), limit_seconds=600.0, repeat_seconds=2.0):
 def _run(job, prepare, repeat_seconds, sender):
     os.setpgrp()
     arguments = prepare()
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that the parent has freed would be used unseen
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _status_megabytes("VmRSS")
     sender.send("ready")

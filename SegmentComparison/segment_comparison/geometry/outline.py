@@ -125,11 +125,13 @@ class Outline:
 
 def trace(outlines: Iterable[Outline]) -> None:
     """Find the surfaces of many outlines together, which for small segments is much faster than one by one."""
-    by_input: dict[tuple[Frame, Grid | None], list[Outline]] = {}
+    by_grid: dict[object, list[Outline]] = {}
     for outline in dict.fromkeys(outlines):
         if outline._traced is None and outline.voxels:
-            by_input.setdefault((outline.frame, outline.full_grid), []).append(outline)
-    for (frame, grid), alike in by_input.items():
+            grid = outline.full_grid
+            by_grid.setdefault((outline.frame, grid and (grid.shape, grid.affine.tobytes())), []).append(outline)
+    for alike in by_grid.values():
+        frame, grid = alike[0].frame, alike[0].full_grid
         window = GridWindow(frame.affine, grid) if grid else None
         found = boundaries([each.voxels for each in alike], [each._solid for each in alike], frame.flat_axis, window)
         for outline, traced in zip(alike, found, strict=True):

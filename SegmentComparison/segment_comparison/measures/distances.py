@@ -60,7 +60,9 @@ class Distances:
     def _measure(self, group: list[Sequence[Comparison]], pulse: Callable[[], None]) -> None:
         """Conventions that agree on the surfaces share the distances."""
         batches: dict[tuple[Surface, Frame], dict[Outlines, list[Comparison]]] = {}
-        for comparison in (each for unit in group for each in unit if each.status == "ok"):
+        scored = [each for unit in group for each in unit if each.status != "unpaired"]
+        trace(side for each in scored if each.convention.surface != "triangles" for side in (each.reference, each.test))
+        for comparison in (each for each in scored if each.status == "ok"):
             batch = batches.setdefault((comparison.convention.surface, comparison.frame), {})
             batch.setdefault((comparison.reference, comparison.test), []).append(comparison)
         for (kind, _), batch in batches.items():
@@ -78,9 +80,6 @@ class Distances:
                 yield pair, known
             else:
                 unknown.append(pair)
-        if not unknown:
-            return
-        trace(outline for pair in unknown for outline in pair)
         surfaces = {}
         for pair in unknown:
             first, second = (each.surface if kind == "centres" else self._corner_surface(each) for each in pair)

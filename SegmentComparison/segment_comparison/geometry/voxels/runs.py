@@ -17,7 +17,7 @@ _BIAS = 1 << (_BITS - 1)
 _SHIFTS = np.array([[2 * _BITS], [_BITS], [0]])
 STEPS = (1 << 2 * _BITS, 1 << _BITS, 1)
 """What one voxel along each axis adds to a key."""
-_GROUP_RUNS = 12_000
+_GROUP_RUNS = 25_000
 _ORIGIN_KEY = _BIAS * sum(STEPS)
 _BEFORE_ALL, _AFTER_ALL = np.array([0]), np.array([np.iinfo(np.int64).max])
 

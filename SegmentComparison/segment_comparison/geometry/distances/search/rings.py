@@ -17,7 +17,9 @@ from segment_comparison.geometry.voxels.runs import Runs, RunTable, ranges
 
 _NANOSECONDS_PER_MAP_VOXEL = 0.6
 _PROBES_AT_ONCE = 6000
-_SHARED_MAP_WASTE_VOXELS = 400_000
+# What NumPy's calls cost for one more map and for each of its planes, in voxels that could be swept meanwhile.
+_MAP_COST_VOXELS, _PLANE_COST_VOXELS = 250_000, 4000
+_SHARED_MAP_VOXELS = 3_000_000
 _SIGNS = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
 
 
@@ -78,10 +80,11 @@ def _groups(sizes: Ints, alternative_ns: Ints) -> Iterator[Ints]:
     planes = rows = width = used = 0
     for search in sorted(worthwhile.nonzero()[0].tolist(), key=(sizes[0] * sizes[2]).tolist().__getitem__):
         own_planes, own_rows, own_width = sizes[:, search].tolist()
-        own_rows += 6
+        own_rows += min(own_rows - 1, 6)  # about the gap that parts it from the next
         own = own_planes * own_rows * own_width
         shared = max(planes, own_planes) * (rows + own_rows) * max(width, own_width)
-        if group and (shared - used - own > _SHARED_MAP_WASTE_VOXELS or shared > 5 * _SHARED_MAP_WASTE_VOXELS):
+        saved = _MAP_COST_VOXELS + _PLANE_COST_VOXELS * min(planes, own_planes)
+        if group and (shared - used - own > saved or shared > _SHARED_MAP_VOXELS):
             yield np.array(group)
             group, planes, rows, width, used = [], 0, 0, 0, 0
         group.append(search)
