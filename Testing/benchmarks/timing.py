@@ -21,7 +21,7 @@ class Timing:
 
 
 def timed(job, *, prepare=lambda: (), limit_seconds=600.0, repeat_seconds=2.0):
-    """The best of as many runs of `job(*prepare())` as start within `repeat_seconds`, and at least three if they are short."""
+    """The best of the runs of `job(*prepare())` that start within `repeat_seconds`, or of three short ones."""
     context = multiprocessing.get_context("fork")
     receiver, sender = context.Pipe(duplex=False)
     child = context.Process(target=_run, args=(job, prepare, repeat_seconds, sender))
