@@ -14,7 +14,11 @@ class MissingPackageError(InputError):
         self.packages = packages
 
     def __str__(self) -> str:
-        return f"{self.feature} needs {', '.join(self.packages)}: run pip install {' '.join(self.packages)}."
+        names = " ".join(self.packages)
+        return (
+            f"{self.feature} needs {', '.join(self.packages)}: "
+            f'run pip install {names}, or in Slicer pip_install("{names}").'
+        )
 
 
 class Cancelled(Exception):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from segment_comparison.cohort.consensus import majority, staple
-from segment_comparison.geometry.voxels.encoding import encode_mask
 from segment_comparison.geometry.voxels.runs import Runs
+from support.random_masks import encode_mask
 
 
 def dense(runs, shape):

@@ -5,12 +5,11 @@ from hypothesis import strategies as st
 
 from segment_comparison import InputError, compare
 from segment_comparison.geometry.shapes import Mask
-from segment_comparison.geometry.voxels.encoding import encode_mask
 from segment_comparison.geometry.voxels.lattice import onto_lattice
 from segment_comparison.geometry.voxels.runs import to_indices
 from segment_comparison.inputs.arrays import from_label_array
 from support import random_masks
-from support.random_masks import labels, seeds, spacings
+from support.random_masks import encode_mask, labels, seeds, spacings
 
 
 def box(name, shape=(20, 20, 20), spacing=(1, 1, 1), origin=(0, 0, 0), part=np.s_[5:15, 5:15, 5:15]):

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segment_comparison.geometry.voxels.encoding import encode_array, encode_blocks, encode_mask
+from segment_comparison.geometry.voxels.encoding import encode_array, encode_blocks
 from segment_comparison.geometry.voxels.runs import Runs, in_at_least, to_indices, to_keys
-from support.random_masks import labels, seeds, shapes
+from support.random_masks import encode_mask, labels, seeds, shapes
 
 
 def assert_holds(runs, mask):

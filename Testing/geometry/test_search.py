@@ -5,10 +5,9 @@ from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 
 from segment_comparison.geometry.distances.search import nearest_mm, planes, pruned
-from segment_comparison.geometry.voxels.encoding import encode_mask
 from segment_comparison.geometry.voxels.runs import STEPS
 from support import oracle, random_masks
-from support.random_masks import labels, seeds, shapes, spacings
+from support.random_masks import encode_mask, labels, seeds, shapes, spacings
 
 
 def by_tree(queries, targets, axes):

@@ -8,9 +8,9 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid, apply
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Contours, Mask, Mesh
-from segment_comparison.geometry.voxels.encoding import encode_mask
 from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.geometry.warp import warped, warped_segmentation
+from support.random_masks import encode_mask
 
 CUBE = Mask(Runs.box(np.zeros(3, int), np.full(3, 3)), np.eye(4))
 

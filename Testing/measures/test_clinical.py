@@ -9,11 +9,10 @@ from scipy import ndimage
 from segment_comparison import compare
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.voxels.components import Components
-from segment_comparison.geometry.voxels.encoding import encode_mask
 from segment_comparison.inputs.arrays import from_label_array
 from support import oracle
 from support.boxes import CUBE, EMPTY, GROWN, SHIFTED, compared, filled, only_row
-from support.random_masks import labels, seeds, shapes, solid_shapes, spacings
+from support.random_masks import encode_mask, labels, seeds, shapes, solid_shapes, spacings
 
 
 def test_several_tolerances():

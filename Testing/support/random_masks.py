@@ -4,6 +4,9 @@ import numpy as np
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from segment_comparison.geometry.voxels.encoding import encode_array
+from segment_comparison.geometry.voxels.runs import Runs
+
 seeds = st.integers(0, 2**32 - 1)
 spacings = st.tuples(*[st.sampled_from([0.3, 0.5, 0.7265625, 1.0, 1.0, 1.3, 3.0, 5.0])] * 3)
 solid_shapes = st.tuples(*[st.integers(2, 18)] * 3)
@@ -35,3 +38,7 @@ def affine(spacing, seed, shear=0.0):
     )
     matrix[:3, 3] = random.uniform(-300, 300, 3)
     return matrix
+
+
+def encode_mask(mask):
+    return encode_array(mask).get(1, Runs.empty())

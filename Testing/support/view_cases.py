@@ -7,7 +7,7 @@ from segment_comparison import compare
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Mesh
-from segment_comparison.geometry.voxels.encoding import encode_mask
+from support.random_masks import encode_mask
 
 TURNED = np.array([[0.8, -1.2, 0, 5], [0.6, 1.6, 0, -70], [0, 0, -3, 900], [0, 0, 0, 1]])
 SHEARED = np.array([[1, 0.4, 0, 0], [0, 1, 0.3, 2], [0, 0, 1.5, 0], [0, 0, 0, 1]])

@@ -20,6 +20,7 @@ from segment_comparison.api.runner.workers.schedule import Job, run_jobs
 from segment_comparison.cohort.checkpoints import checking
 from segment_comparison.cohort.design import CaseDesign, Design, check_comparisons, check_files
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.pairing import Match, Run
 from segment_comparison.measures.catalogue import Column, Row
 from segment_comparison.progress import Progress
@@ -57,10 +58,12 @@ class Runner:
                 self._vocabulary.learn(case, self._records[case.name])
 
     def run(self, executor: Executor, workers: int, progress: Progress) -> Finished:
+        holds_images = not all(isinstance(item.source, Path | Segmentation | None) for item in self._design.items)
+
         def advance(steps: int) -> None:
             self._done += steps
             if isinstance(executor, Pool):
-                executor.adapt(self._done, self._total)
+                executor.adapt(self._done, self._total, holds_images)
             progress(self._done, self._total)
 
         advance(0)
@@ -137,9 +140,13 @@ class Runner:
 
 
 def _parts(cases: int, workers: int) -> list[int]:
-    """Into how many tasks each case is split. Whole cases cost least, but the last ones would leave cores idle."""
+    """Into how many tasks each case is split. Whole cases cost least, but the last ones would leave cores idle.
+
+    Split cases start a little before the end: their first stages are serial, and their last then fill the gaps.
+    """
     split = cases % workers if cases >= 2 * workers else cases
-    return [1] * (cases - split) + [math.ceil(2 * workers / split) for _ in range(split)]
+    after = min(cases - split, 2 * workers)
+    return [1] * (cases - split - after) + [math.ceil(2 * workers / split) for _ in range(split)] + [1] * after
 
 
 def _is_final(record: Record) -> bool:

@@ -34,10 +34,6 @@ def encode_array(array: NDArray[Any], to_labels: ToLabels = _as_integers) -> dic
     return encode_blocks(blocks_of(array), shape, to_labels) if array.size else {}
 
 
-def encode_mask(mask: NDArray[np.bool_]) -> Runs:
-    return encode_array(mask).get(1, Runs.empty())
-
-
 def encode_blocks(blocks: Iterable[NDArray[Any]], shape: Index, to_labels: ToLabels = _as_integers) -> dict[int, Runs]:
     """The same for an array that arrives in pieces: flat, in C order, each a whole number of rows."""
     starts, lengths, labels = [], [], []

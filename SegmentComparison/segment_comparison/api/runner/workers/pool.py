@@ -1,7 +1,7 @@
-"""The default executor: threads, which hand their tasks to helper processes once threads prove too slow.
+"""The default executor: threads, which hand their tasks to helper processes once the run proves long.
 
-Threads start at once, and reading large files keeps all cores busy. Many small comparisons do not, as they hold
-Python's lock. `multiprocessing` is no way out: it would run an unguarded script again, or fork a Qt application.
+Threads start at once, but lose a quarter of their time or more to Python's lock.
+`multiprocessing` is no way out: it would run an unguarded script again, or fork a Qt application.
 """
 
 import os
@@ -20,8 +20,14 @@ from typing import Any
 
 _TRIAL_S = 0.3
 _WORTH_STARTING_S = 1.5
-_BUSY_ENOUGH = 0.8
 _STEPS_FOR_NO_TRIAL = 3000
+_HELPER_ENVIRONMENT = {
+    "PYTHONSAFEPATH": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Otherwise glibc hands each freed array back to the system, and faults its pages in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 _HELPER_MAIN = (
     "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
     "from segment_comparison.api.runner.workers.pool import serve; serve()"
@@ -35,7 +41,7 @@ class Pool(Executor):
         self._queue: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
         self._helpers: list[_Helper] = []
         self._is_open = True
-        self._first_progress: tuple[float, float, int] | None = None
+        self._first_progress: tuple[float, int] | None = None
         for _ in range(workers):
             # Daemons, so that Ctrl-C need not wait for the case in hand.
             threading.Thread(target=self._work, daemon=True).start()
@@ -45,14 +51,12 @@ class Pool(Executor):
         self._queue.put((future, partial(function, *args, **kwargs)))
         return future
 
-    def adapt(self, done: int, total: int) -> None:
-        """Change to processes if threads leave cores idle, and enough work is left to repay starting them."""
-        wall_s, cpu_s = time.perf_counter(), time.process_time()
-        self._first_progress = self._first_progress or (wall_s, cpu_s, done)
-        elapsed_s, busy_s = wall_s - self._first_progress[0], cpu_s - self._first_progress[1]
-        left_s = elapsed_s * (total - done) / max(1, done - self._first_progress[2])
-        is_idle = elapsed_s > _TRIAL_S and busy_s < _BUSY_ENOUGH * self._workers * elapsed_s
-        if self._workers > 1 and (total - done > _STEPS_FOR_NO_TRIAL or (is_idle and left_s > _WORTH_STARTING_S)):
+    def adapt(self, done: int, total: int, holds_images: bool) -> None:
+        """Change to processes if enough work is left to repay starting them, and sending them images in memory."""
+        self._first_progress = began_s, done_then = self._first_progress or (time.perf_counter(), done)
+        elapsed_s = time.perf_counter() - began_s
+        is_long = elapsed_s > _TRIAL_S and elapsed_s * (total - done) / max(1, done - done_then) > _WORTH_STARTING_S
+        if self._workers > 1 and (total - done > _STEPS_FOR_NO_TRIAL or (is_long and not holds_images)):
             self.uses_processes = True
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
@@ -117,7 +121,7 @@ class _Helper:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, **_HELPER_ENVIRONMENT},
                 # Ctrl-C is for the caller, which stops its helpers.
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

@@ -17,10 +17,11 @@ from segment_comparison.geometry.voxels.runs import Runs, RunTable, ranges
 
 _NANOSECONDS_PER_MAP_VOXEL = 0.6
 _PROBES_AT_ONCE = 6000
+_RINGS_ALWAYS_WORTHWHILE = 8
 # What NumPy's calls cost for one more map and for each of its planes, in voxels that could be swept meanwhile.
 _MAP_COST_VOXELS, _PLANE_COST_VOXELS = 250_000, 4000
 _SHARED_MAP_VOXELS = 3_000_000
-_SIGNS = np.array([[1, 1, -1, -1], [1, -1, 1, -1]])
+_SIGNS = np.array([[1, -1, 1, -1], [1, -1, -1, 1]])
 
 
 def squared_distances_mm2(searches: Sequence[tuple[Runs, Runs]], spacing_mm: Floats) -> list[Floats]:
@@ -121,6 +122,7 @@ def _probe(
 ) -> Floats:
     offsets, ring_squares = rings
     jumps = (offsets[0] * row_length * _SIGNS[0, :, None] + offsets[1] * _SIGNS[1, :, None])[:, :, None]
+    has_four = (offsets[0] > 0) & (offsets[1] > 0)  # a ring on an axis has two lines only
     squares = squares_mm2(swept_mm)
     found = best = squares.take(steps.take(addresses))
     numbers = np.arange(len(addresses))
@@ -128,7 +130,7 @@ def _probe(
     while True:
         goes_on = best > ring_squares[done]
         is_last = done == offsets.shape[1]
-        if is_last or np.count_nonzero(goes_on) * done > budget:
+        if is_last or np.count_nonzero(goes_on) * (done - _RINGS_ALWAYS_WORTHWHILE) > budget:
             # Past about this many probes the other searches are quicker, except for queries about to settle.
             given_up = goes_on if is_last else best > ring_squares[min(2 * done, offsets.shape[1])]
             found[numbers[given_up]] = np.inf
@@ -138,7 +140,7 @@ def _probe(
             return found
         numbers, addresses, best = numbers.take(unsettled), addresses.take(unsettled), best.take(unsettled)
         batch = slice(done, min(done + max(1, _PROBES_AT_ONCE // len(best), done // 4), offsets.shape[1]))
-        candidates = squares.take(steps.take(jumps[:, batch] + addresses).min(axis=0))
+        candidates = squares.take(steps.take(jumps[: 4 if has_four[batch].any() else 2, batch] + addresses).min(axis=0))
         candidates += ring_squares[batch, None]
         np.minimum(best, candidates.min(axis=0), out=best)
         found[numbers] = best
