@@ -74,7 +74,8 @@ class PanelTest(unittest.TestCase):
         log = slicer.app.errorLogModel()
         for row in range(self.logged, log.rowCount()):
             _time, _thread, level, _origin, text = (log.data(log.index(row, column)) for column in range(5))
-            if "pip_install" not in text:  # Slicer has no packages for the report.
+            # Slicer has no packages for the report, and Xvfb can refuse the focus to a dialog that has just closed.
+            if "pip_install" not in text and "(SetInputFocus)" not in text:
                 self.assertIn(level, ("Debug", "Info"), text)
 
     def open(self):
