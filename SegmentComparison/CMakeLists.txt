@@ -246,6 +246,7 @@ set(MODULE_SCRIPTS
   segment_comparison/panel/widgets/map_view.py
   segment_comparison/panel/widgets/sheet_view.py
   segment_comparison/panel/widgets/status.py
+  segment_comparison/paths.py
   segment_comparison/progress.py
   segment_comparison/samples/__init__.py
   segment_comparison/samples/labelmap.py

@@ -45,3 +45,9 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path):
         temporary.write_text("half")
         raise OSError(28, "No space left on device")
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"rows.csv": "earlier"}
+
+
+def test_a_name_that_begins_with_a_tilde_is_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_csv("~no such user.csv", ["a"], [{"a": 1}])
+    assert (tmp_path / "~no such user.csv").read_text() == "a\n1\n"

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
-from segment_comparison.api.options import Options
+from segment_comparison.api.options import INPUT_OPTIONS, Options
 from segment_comparison.api.result import Result
 from segment_comparison.api.runner.cases.loading import LoadedCase, Recipe, load_case, read_item
 from segment_comparison.api.runner.resume.fingerprint import file_state
@@ -288,7 +288,7 @@ def run_cohort(
 
 
 def input_paths(design: Design, manifest: object, options: Options) -> list[Path]:
-    further = (manifest, *(options.get(name) for name in ("labels", "region", "within", "image")))
+    further = (manifest, *(options.get(name) for name in INPUT_OPTIONS))
     return [
         each
         for source in (*further, *(item.path for item in design.items))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from os import PathLike
 from typing import Unpack
 
-from segment_comparison.api.options import Options, read_options, selected_segments, settings_from
+from segment_comparison.api.options import INPUT_OPTIONS, Options, read_options, selected_segments, settings_from
 from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
@@ -42,7 +42,7 @@ def compare(
         pairs = pair_segments(first, second, labels, selected_segments(options))
     else:
         pairs = pair_chosen(first, second, reference_segment, test_segment, labels)
-    further_inputs = [options.get(name) for name in ("labels", "region", "within", "image")]
+    further_inputs = [options.get(name) for name in INPUT_OPTIONS]
     return Result(first, second, settings, case.compare(first, second, pairs, progress), further_inputs)
 
 

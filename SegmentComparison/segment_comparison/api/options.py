@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, cast
+from typing import Any, Final, TypedDict, cast
 
 import numpy as np
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.sources import ReadOptions, Source, read_segmentation
 from segment_comparison.measures.settings import REFERENCE_SLICES, Settings
+
+INPUT_OPTIONS: Final = ("labels", "region", "within", "image")
+"""The options that can name a file, which no output may replace."""
 
 
 class Options(TypedDict, total=False):

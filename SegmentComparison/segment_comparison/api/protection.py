@@ -8,15 +8,16 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.files import files_of
 from segment_comparison.inputs.formats import split_extension
 from segment_comparison.outputs.files import check_not_an_input
+from segment_comparison.paths import expanded
 
 _REPORTS = (".csv", ".json", ".xlsx", ".html", ".htm", ".svg", ".mrb")
 
 
 def check_output(path: str | Path, inputs: Iterable[object]) -> None:
     """Besides the inputs: their data files, the files in their folders, and the dataset.json beside them."""
-    target = Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises for a file named like ~name)
+    target = expanded(path)
     for given in inputs:
-        if not isinstance(given, str | os.PathLike) or not (source := Path(os.path.expanduser(given))).exists():  # noqa: PTH111
+        if not isinstance(given, str | os.PathLike) or not (source := expanded(given)).exists():
             continue
         if source.is_dir() and split_extension(target.name) and target.parent.resolve() == source.resolve():
             raise InputError(f"{target} would be read as a structure of the input {source}: choose another folder.")

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from segment_comparison.api.compare import compare
+from segment_comparison.api.options import INPUT_OPTIONS
 from segment_comparison.api.protection import check_output
 from segment_comparison.api.result import Result
 from segment_comparison.cli.options import add_common_options, options_from
 from segment_comparison.errors import InputError, MissingPackageError
 from segment_comparison.measures.catalogue import ON_REQUEST, measures_for
 from segment_comparison.measures.settings import Settings
+from segment_comparison.paths import expanded
 
 _OUTPUTS = {
     "csv": ((), "the rows, at full precision"),
@@ -62,13 +64,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_outputs(outputs: dict[str, str], arguments: argparse.Namespace) -> None:
-    inputs = [getattr(arguments, name) for name in ("reference", "test", "labels", "region", "within", "image")]
+    inputs = [getattr(arguments, name) for name in ("reference", "test", *INPUT_OPTIONS)]
     for name, path in outputs.items():
         check_output(path, inputs)
         endings = _OUTPUTS[name][0]
         if endings and Path(path).suffix.lower() not in endings:
             raise InputError(f"--{name} cannot write {path}: give a name that ends in {' or '.join(endings)}.")
-    if len({Path(path).expanduser().resolve() for path in outputs.values()}) < len(outputs):
+    if len({expanded(path).resolve() for path in outputs.values()}) < len(outputs):
         raise InputError("Two outputs have the same file name: give each its own.")
 
 

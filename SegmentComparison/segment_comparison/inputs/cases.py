@@ -13,6 +13,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.formats import split_extension
 from segment_comparison.inputs.sources import Source
 from segment_comparison.names import listed, name_key
+from segment_comparison.paths import expanded
 
 REFERENCE = ""
 """The side of a batch's reference, which no method can be called."""
@@ -59,7 +60,7 @@ def located(source: Source, base: Path = Path()) -> Source:
     """A path made absolute, so that a worker finds it whatever its working folder. Other sources stay as they are."""
     if not isinstance(source, str | os.PathLike):
         return source
-    return (base / os.path.expanduser(source)).absolute()  # noqa: PTH111 (Path.expanduser raises for ~name)
+    return (base / expanded(source)).absolute()
 
 
 def items_of(cases: Cases, side: str, run: str = "") -> dict[str, Item]:

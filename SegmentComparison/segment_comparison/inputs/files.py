@@ -15,6 +15,7 @@ from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.formats import FORMATS, IMAGE_FORMATS, split_extension
 from segment_comparison.inputs.formats.folder import read_folder, structure_files
 from segment_comparison.inputs.image import Image
+from segment_comparison.paths import expanded
 
 PathLike = str | os.PathLike[str]
 PixelSize = float | Sequence[float] | None
@@ -68,7 +69,7 @@ def files_of(path: Path) -> list[Path]:
 def _existing(given: PathLike) -> Path:
     if not isinstance(given, str | os.PathLike) or not os.fspath(given):
         raise InputError(f"{given!r} is not a path: name a file or a folder.")
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises for a file named like ~name)
+    path = expanded(given)
     if not path.exists():
         raise InputError(f"{path} does not exist: check the path.")
     if not path.is_dir() and not (path.is_file() and path.stat().st_size):

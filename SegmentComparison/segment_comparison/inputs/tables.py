@@ -12,6 +12,7 @@ from pathlib import Path
 from segment_comparison import optional
 from segment_comparison.errors import InputError
 from segment_comparison.names import listed, name_key
+from segment_comparison.paths import expanded
 
 Headers = Sequence[str] | Mapping[str, Sequence[str]]
 """The columns that the caller knows, or each of them with its other spellings."""
@@ -50,7 +51,7 @@ def read_table(path: str | Path, headers: Headers) -> Table:
 
     The header is the first row that holds the most known columns, which also settles the separator or the sheet.
     """
-    path = Path(path).expanduser()
+    path = expanded(path)
     spellings = headers if isinstance(headers, Mapping) else dict.fromkeys(headers, ())
     known = {name_key(each): column for column, others in spellings.items() for each in (*others, column)}
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from segment_comparison.errors import InputError
+from segment_comparison.paths import expanded
 
 
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a temporary path with the same ending, which becomes `path` only if the block succeeds."""
-    target = Path(path).expanduser()
+    target = expanded(path)
     temporary = target.with_name(f".partial-{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -30,7 +31,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 def check_not_an_input(path: str | Path, inputs: Iterable[object]) -> None:
     """Refuse to write over any of `inputs` that is the path of a file."""
-    target = Path(path).expanduser()
-    files = (os.path.expanduser(each) for each in inputs if isinstance(each, str | os.PathLike))  # noqa: PTH111
+    target = expanded(path)
+    files = (expanded(each) for each in inputs if isinstance(each, str | os.PathLike))
     if target.is_file() and any(os.path.isfile(file) and target.samefile(file) for file in files):  # noqa: PTH113
         raise InputError(f"{target} is one of the inputs, and would be overwritten: choose another name.")

@@ -18,6 +18,7 @@ from segment_comparison.inputs.structures.label_map import (
 )
 from segment_comparison.inputs.tables import Table, TableRow, read_table, read_text
 from segment_comparison.names import listed, name_key
+from segment_comparison.paths import expanded
 
 _CODE_COLUMNS = (("Type_CodingScheme", "Type_CodeValue"), ("TypeModifier_CodingScheme", "TypeModifier_CodeValue"))
 _HEADERS = {
@@ -51,7 +52,7 @@ def read_label_map(labels: object) -> LabelMap | None:
             f"labels is {labels!r}: give the path of a label table or a dict such as {{1: 'liver'}}. "
             "To compare only some structures, use segments=."
         )
-    label_map = _read_file(Path(labels).expanduser())
+    label_map = _read_file(expanded(labels))
     if not label_map.definitions and not label_map.links:
         raise InputError(f"{Path(labels).name} names no label: add rows with a label value and a name.")
     return label_map

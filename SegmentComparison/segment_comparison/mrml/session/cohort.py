@@ -15,6 +15,7 @@ from segment_comparison.mrml.session.sheet import Sheet
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.session.viewer import Viewer
 from segment_comparison.mrml.session.worker import Worker
+from segment_comparison.paths import expanded
 from segment_comparison.progress import Progress
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class Cohort:
         return "" if self._chosen("out") else _("Choose an output folder for the tables and the report.")
 
     def run(self) -> None:
-        call, folder = self._call(), Path(self._chosen("out")).expanduser()
+        call, folder = self._call(), expanded(self._chosen("out"))
         choices = self._store.choices
         saves_consensus = self.kind == "study" and choices.save_consensus
 
@@ -83,7 +84,7 @@ class Cohort:
 
     @property
     def report_path(self) -> Path:
-        return (self.folder or Path(self._chosen("out")).expanduser()) / "report.html"
+        return (self.folder or expanded(self._chosen("out"))) / "report.html"
 
     @property
     def is_out_of_date(self) -> bool:

@@ -1,7 +1,6 @@
 """The panel's choices as the options of `compare`, `batch` and `study`."""
 
 import re
-from pathlib import Path
 from typing import Any, cast
 
 from segment_comparison.api.options import Options, settings_from
@@ -9,6 +8,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import hand_made
 from segment_comparison.mrml.session.choices import MARGIN, NODE, Choices, Store
 from segment_comparison.mrml.session.translation import _
+from segment_comparison.paths import expanded
 
 
 def pair_options(store: Store) -> Options:
@@ -67,7 +67,7 @@ def _shared_options(choices: Choices) -> dict[str, Any]:
         "threshold": threshold_of(choices),
     }
     settings_from(cast(Options, given))  # Refuses values that are out of range.
-    if choices.labels_path and not Path(choices.labels_path).expanduser().is_file():
+    if choices.labels_path and not expanded(choices.labels_path).is_file():
         raise InputError(_("The labels file in Options does not exist: choose another, or clear it."))
     return {name: value for name, value in given.items() if value is not None}
 
