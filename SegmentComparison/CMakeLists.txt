@@ -125,6 +125,7 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/polydata.py
   segment_comparison/inputs/preview.py
   segment_comparison/inputs/proposal.py
+  segment_comparison/inputs/read_options.py
   segment_comparison/inputs/sources.py
   segment_comparison/inputs/structures/__init__.py
   segment_comparison/inputs/structures/label_files.py

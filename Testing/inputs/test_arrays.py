@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from segment_comparison.inputs.sources import ReadOptions
+from segment_comparison.inputs.read_options import ReadOptions
 from support.reading import assert_like_itk, assert_same_points, centres, counts, itk_image, read, refusal, two_labels
 
 

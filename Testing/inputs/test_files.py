@@ -130,7 +130,8 @@ def test_huge_headers_are_refused_within_a_cap_on_memory_and_time(tmp_path):
             (folder / f"a{extension}").write_bytes(content.replace(b"11 9 6", b"%d %d %d" % (side, side, side)))
     code = """
 import resource, time, SimpleITK
-from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.sources import read_segmentation
 cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 200 * 2**20
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 resource.setrlimit(resource.RLIMIT_CPU, (int(time.process_time()) + 2,) * 2)
@@ -147,7 +148,8 @@ for path in sys.argv[1:]:
 
 def test_nifti_and_nrrd_load_no_heavy_library(tmp_path):
     code = """
-from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.sources import read_segmentation
 print([len(read_segmentation(path, ReadOptions()).segments) for path in sys.argv[1:]])
 print([name for name in ("SimpleITK", "nibabel", "scipy", "vtkmodules", "pydicom", "PIL") if name in sys.modules])
 """
@@ -184,8 +186,17 @@ def test_freesurfer_files_agree_with_nibabel(tmp_path):
 
 
 def test_every_public_file_is_read_rightly_or_refused_for_a_true_reason(data):
-    refused = {"ct.nii.gz": "grey-value", "seg4d_11f.nii.gz": "time series", "true_fractional.dcm": "--threshold"}
-    refused |= {"ct": "DICOM CT object", "EclipseProstate_Structures.seg": "only points or lines"}
+    refused = {
+        "ct.nii.gz": "grey-value",
+        "Dose.nrrd": "grey-value",
+        "seg4d_11f.nii.gz": "time series",
+        "true_fractional.dcm": "--threshold",
+    }
+    refused |= {
+        "ct": "DICOM CT object",
+        "reference": "--threshold",
+        "EclipseProstate_Structures.seg": "only points or lines",
+    }
     for path in sorted(path for path in data.rglob("*") if path.is_file()):
         cause = next(
             (cause for key, cause in refused.items() if path.name.endswith(key) or path.parent.name == key), ""

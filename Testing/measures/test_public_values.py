@@ -4,7 +4,8 @@ from collections import defaultdict
 import pytest
 
 from segment_comparison import compare
-from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.sources import read_segmentation
 from support.published import PUBLISHED
 
 

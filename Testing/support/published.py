@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from segment_comparison import compare
-from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.sources import read_segmentation
 
 _RECTUM = "contours/EclipseProstate_Rectum.seg.vtm"
 _SLICERRT_COLUMNS = (

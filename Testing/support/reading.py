@@ -7,7 +7,8 @@ import SimpleITK as sitk
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import apply
 from segment_comparison.geometry.voxels.runs import to_indices
-from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.sources import read_segmentation
 
 
 def read(source, **options):

@@ -7,7 +7,9 @@ from typing import Any, Final, TypedDict, cast
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.sources import ReadOptions, Source, read_segmentation
+from segment_comparison.inputs.pairing import read_label_map
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.sources import Source, read_segmentation
 from segment_comparison.measures.settings import REFERENCE_SLICES, Settings
 
 INPUT_OPTIONS: Final = ("labels", "region", "within", "image")
@@ -30,13 +32,22 @@ class Options(TypedDict, total=False):
     spacing: Sequence[float] | None
     pixel_size: float | Sequence[float] | None
     threshold: float | None
+    background: int | str | None
+    mesh_space: str | None
     image: str | Path | None
     workers: int | None
 
 
 def read_options(options: Options) -> ReadOptions:
+    label_map = read_label_map(options.get("labels"))
     return ReadOptions(
-        options.get("spacing"), options.get("pixel_size"), options.get("threshold"), options.get("image")
+        spacing=options.get("spacing"),
+        pixel_size=options.get("pixel_size"),
+        threshold=options.get("threshold"),
+        image=options.get("image"),
+        background=options.get("background"),
+        mesh_space=options.get("mesh_space"),
+        named_values=label_map.values if label_map else frozenset(),
     )
 
 

@@ -42,6 +42,8 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     add("--labels", metavar="FILE", help="names for label values, a mapping between the sides, or unions")
     add("--segments", metavar="NAME", action="append", help="compare only this structure; repeat it for several")
     add("--threshold", metavar="P", type=float, help="for probability maps: the lowest value that is inside")
+    add("--background", metavar="VALUE|COLOUR", help="what is background, such as 255 or white (default: 0, or black)")
+    add("--mesh-space", type=str.upper, choices=("LPS", "RAS"), help="of mesh files that do not say (default: LPS)")
     add("--pixel-size", metavar="MM[,MM]", type=_numbers, help="of PNG and TIFF masks: one size, or width,height")
     add("--image", metavar="PATH", help="the image, such as a CT series, whose grid an RTSTRUCT or a mesh takes")
     add("--workers", metavar="N", type=int, help="how many cores to use (default: all)")

@@ -1,7 +1,7 @@
 """Paths as segmentations: chooses the reader, and gives the result its identity and its image's grid."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -13,12 +13,13 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.formats import FORMATS, IMAGE_FORMATS, split_extension
+from segment_comparison.inputs.formats.dicom import dicom_object_in, is_dicom
 from segment_comparison.inputs.formats.folder import read_folder, structure_files
 from segment_comparison.inputs.image import Image
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.paths import expanded
 
 PathLike = str | os.PathLike[str]
-PixelSize = float | Sequence[float] | None
 
 _WITH_DATA_FILES = {"nrrd": "nrrd", "metaimage": "metaimage", "seg_vtm": "seg_vtm", "dicom": "dicom.objects"}
 
@@ -33,13 +34,13 @@ def _naming_unreadable_files() -> Iterator[None]:
 
 
 @_naming_unreadable_files()
-def read_path(given: PathLike, threshold: float | None, pixel_size: PixelSize, image: PathLike | None) -> Segmentation:
+def read_path(given: PathLike, options: ReadOptions) -> Segmentation:
     path = _existing(given)
-    image_path = None if image is None else _existing(image)
-    read_file = partial(_read_file, threshold=threshold, pixel_size=pixel_size, image=image_path)
+    image_path = None if options.image is None else _existing(options.image)
+    read_file = partial(_read_file, options=options, image=image_path)
     if not path.is_dir():
         segmentation = read_file(path)
-    elif (single := _dicom_object_in(path)) is not None:
+    elif (single := dicom_object_in(path)) is not None:
         segmentation = read_file(single)
     elif files := structure_files(path):
         segmentation = read_folder(path, files, read_file)
@@ -56,7 +57,7 @@ def files_of(path: Path) -> list[Path]:
     try:
         if path.is_dir():
             files = [each for each in sorted(path.iterdir()) if each.is_file() and not each.name.startswith(".")]
-            single = _dicom_object_in(path)
+            single = dicom_object_in(path)
             parts = [single] if single else structure_files(path).values()
             files += [each for part in parts for each in files_of(part)]
         elif reader := _WITH_DATA_FILES.get(_format_of(path)):
@@ -77,12 +78,12 @@ def _existing(given: PathLike) -> Path:
     return path
 
 
-def _read_file(path: Path, threshold: float | None, pixel_size: PixelSize, image: Path | None) -> Segmentation:
+def _read_file(path: Path, options: ReadOptions, image: Path | None) -> Segmentation:
     match _format_of(path):
         case "nrrd":
             from segment_comparison.inputs.formats.seg_nrrd import read_nrrd
 
-            return read_nrrd(path, threshold)
+            return read_nrrd(path, options)
         case "seg_vtm":
             from segment_comparison.inputs.formats.seg_vtm import read_vtm
 
@@ -94,19 +95,21 @@ def _read_file(path: Path, threshold: float | None, pixel_size: PixelSize, image
         case "picture":
             from segment_comparison.inputs.formats.picture import open_picture
 
-            return replace(open_picture(path, pixel_size).segmentation(threshold), is_located=False)
+            return replace(open_picture(path, options.pixel_size).segmentation(options), is_located=False)
         case "dicom":
             from segment_comparison.inputs.formats.dicom.objects import read_dicom
 
-            return read_dicom(path, threshold, image if image is None or _is_series(image) else image_grid(image))
+            return read_dicom(
+                path, options.threshold, image if image is None or _is_series(image) else image_grid(image)
+            )
         case image_format:
-            return _open_image(path, image_format).segmentation(threshold)
+            return _open_image(path, image_format).segmentation(options)
 
 
 def _format_of(path: Path) -> str:
     if parts := split_extension(path.name):
         return FORMATS[parts[1]]
-    if _is_dicom(path):
+    if is_dicom(path):
         return "dicom"
     raise InputError(
         f"{path} is not in a known segmentation format: give NIfTI, NRRD, MHA, GIPL, MGZ, .seg.vtm, DICOM SEG or "
@@ -114,27 +117,8 @@ def _format_of(path: Path) -> str:
     )
 
 
-def _is_dicom(path: Path) -> bool:
-    """DICOM files often have no extension, or a UID for a name."""
-    with path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM" or path.suffix.lower() == ".dcm"
-
-
 def _is_series(image: Path) -> bool:
     return image.is_dir() or _format_of(image) == "dicom"
-
-
-def _dicom_object_in(folder: Path) -> Path | None:
-    """The one SEG or RTSTRUCT in a folder of nothing but DICOM."""
-    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
-    if any((parts := split_extension(path.name)) and parts[1] != ".dcm" for path in files):
-        return None
-    dicom = [path for path in files if _is_dicom(path)]
-    if not dicom:
-        return None
-    from segment_comparison.inputs.formats.dicom.objects import single_object
-
-    return single_object(folder, dicom)
 
 
 @_naming_unreadable_files()

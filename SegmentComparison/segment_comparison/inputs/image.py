@@ -12,6 +12,7 @@ from segment_comparison.geometry.grid import Grid, checked_grid
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.types import Floats
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.values import UNSCALED, Blocks, Scale, encode_labels, threshold_note
 
 
@@ -25,12 +26,14 @@ class Image:
     notes: tuple[str, ...] = ()
     calibrated: bool = True
 
-    def segmentation(self, threshold: float | None = None) -> Segmentation:
+    def segmentation(self, options: ReadOptions) -> Segmentation:
         """One unnamed segment per label."""
         name = self.origin.name if isinstance(self.origin, Path) else self.origin
-        labels, thresholded = encode_labels(self.blocks, self.grid.shape, str(self.origin), threshold, self.scale)
+        labels, thresholded = encode_labels(
+            self.blocks, self.grid.shape, str(self.origin), options.threshold, self.scale
+        )
         segments = tuple(Segment(Mask(runs, self.grid.affine), label=label) for label, runs in labels.items())
-        notes = (*self.notes, threshold_note(name, threshold)) if thresholded else self.notes
+        notes = (*self.notes, threshold_note(name, options.threshold)) if thresholded else self.notes
         return Segmentation(name, segments, self.grid, self.calibrated, notes=notes)
 
 

@@ -10,6 +10,7 @@ from segment_comparison.api.options import Options
 from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.types import Floats
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import Source
 from segment_comparison.measures.catalogue import Row
 from segment_comparison.measures.comparison import Comparison
@@ -142,7 +143,7 @@ class SegmentCompareLogic(CohortLogic):
     @staticmethod
     def fingerprint(node: Node, segment: SegmentKey = None, threshold: float | None = None) -> Fingerprint:
         """`matches` an earlier one unless the content or the position has changed. Saving changes neither."""
-        return fingerprint_of(copy_for("region", node, segment, threshold))
+        return fingerprint_of(copy_for("region", node, segment, ReadOptions(threshold=threshold)))
 
     # Views of one structure. For a structure without distances, those that show distances are emptied.
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from segment_comparison.errors import InputError
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.measures.catalogue import Column, Row
 from segment_comparison.mrml.reading.fingerprint import Fingerprint, fingerprint_of
 from segment_comparison.mrml.reading.nodes import INPUT_ROLES, copy_for, is_node
@@ -80,7 +81,7 @@ def is_out_of_date(node: Node) -> bool:
         if not source:
             return True
         try:
-            now = copy_for(role, source, recorded.only, record.options.get("threshold"))
+            now = copy_for(role, source, recorded.only, ReadOptions(threshold=record.options.get("threshold")))
         except InputError:  # It could be read when the result was made.
             return True
         if not fingerprint_of(now).matches(recorded.fingerprint):

@@ -14,6 +14,7 @@ from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.files import image_grid
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import Source, read_segmentation
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.reading.fingerprint import fingerprint_of
@@ -63,13 +64,13 @@ def take_snapshot(
     # Finding a partner by name, and the unions of labels=, need the other segments too.
     is_one_pair = None not in segments and options.get("labels") is None
     only = dict(zip(SIDES, segments, strict=True)) if is_one_pair else {}
-    threshold = read_options(options).threshold
+    reading = node_reading(options)
     arguments = {**options, "reference": reference, "test": test}
     for role in SIDES:
         if arguments[role] is None:
             raise InputError(f"The {role} is None: choose a segmentation, a labelmap, a mask volume or a model.")
     return Snapshot(
-        {role: copied(scene, role, value, only.get(role), threshold) for role, value in arguments.items()}, segments
+        {role: copied(scene, role, value, only.get(role), reading) for role, value in arguments.items()}, segments
     )
 
 
@@ -137,17 +138,23 @@ def input_ids_of(result: Result) -> list[str | None]:
     return [getattr(each, "identity", None) for each in inputs]
 
 
-def copied(scene: Scene, role: str, value: Any, only: SegmentKey, threshold: float | None) -> Any:
+def node_reading(options: Options) -> ReadOptions:
+    """How to read the nodes. An option that cannot be a node is refused before it is parsed."""
+    for name, value in options.items():
+        if is_node(value) and name not in INPUT_ROLES:
+            raise InputError(f"The option {name} cannot be the node {value.GetName()}: give a value or a file's path.")
+    return read_options(options)
+
+
+def copied(scene: Scene, role: str, value: Any, only: SegmentKey, reading: ReadOptions) -> Any:
     is_region = role in REGION_ROLES
     if is_region and isinstance(value, tuple | list) and len(value) == 2 and is_node(value[0]):
         value, only = value
     if not is_node(value):
         return value
-    if role not in INPUT_ROLES:
-        raise InputError(f"The option {role} cannot be the node {value.GetName()}: give a value or a file's path.")
     if value.GetScene() is not scene:
         raise InputError(f"{value.GetName()} is not in the logic's scene: add it, or pass its scene to the logic.")
-    copy = copy_for(role, value, only, threshold)
+    copy = copy_for(role, value, only, reading)
     if is_region and only is not None:
         chosen_segment(copy.local, only)  # Refuses a name that the node lacks.
     return copy

@@ -17,16 +17,17 @@ from segment_comparison.geometry.voxels.runs import Runs, to_indices, to_keys, u
 from segment_comparison.inputs.formats.nrrd import Nrrd, open_nrrd
 from segment_comparison.inputs.formats.slicer_metadata import described_segment, reference_grid, source_representation
 from segment_comparison.inputs.formats.streams import damaged
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.values import check_segment_count, encode_labels
 
 
-def read_nrrd(path: Path, threshold: float | None) -> Segmentation:
+def read_nrrd(path: Path, options: ReadOptions) -> Segmentation:
     """Goes by the header, not the extension: either kind of NRRD is often saved under the other's name."""
     nrrd = open_nrrd(path)
     numbers = sorted({int(key[1]) for name in nrrd.keys if (key := re.fullmatch(r"Segment(\d{1,9})_(ID|Name)", name))})
     if numbers:
         return _read_segments(nrrd, numbers)
-    plain = nrrd.image().segmentation(threshold)
+    plain = nrrd.image().segmentation(options)
     if source_representation(nrrd.keys) and not plain.segments:  # Slicer saves "no segments" as one voxel
         return Segmentation(path.name, (), reference_grid(nrrd.keys, path))
     return plain

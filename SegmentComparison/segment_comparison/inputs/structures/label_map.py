@@ -58,6 +58,12 @@ class LabelMap:
         return {each.members[0]: each for each in single if isinstance(each.members[0], int)}
 
     @cached_property
+    def values(self) -> frozenset[int]:
+        """Every label value that belongs to a structure."""
+        members = [each.members for each in self.definitions] + [each.reference + each.test for each in self.links]
+        return frozenset(member for group in members for member in group if isinstance(member, int))
+
+    @cached_property
     def renumbers(self) -> bool:
         """Whether it shows that a label value means different things on the two sides."""
         return any(

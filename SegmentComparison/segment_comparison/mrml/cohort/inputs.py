@@ -6,14 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from segment_comparison.api.options import Options, read_options
+from segment_comparison.api.options import Options
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.cases import located
 from segment_comparison.inputs.files import image_grid
 from segment_comparison.mrml.reading.nodes import NodeCopy, is_node
-from segment_comparison.mrml.steps import copied
+from segment_comparison.mrml.steps import copied, node_reading
 from segment_comparison.mrml.types import Node, Scene
 
 ONLY_CASE = "case"
@@ -26,9 +26,9 @@ class Copier:
     def __init__(self, scene: Scene, options: Options) -> None:
         if is_node(image := options.get("image")):
             raise InputError(f"The image of a batch or a study cannot be a node: give the file of {_name(image)}.")
-        self._scene, self._reading = scene, read_options(options)
+        self._scene, self._reading = scene, node_reading(options)
         self._copies: dict[Node, Segmentation] = {}
-        given = {name: copied(scene, name, value, None, self._reading.threshold) for name, value in options.items()}
+        given = {name: copied(scene, name, value, None, self._reading) for name, value in options.items()}
         self.options: Any = {
             name: value.in_world() if isinstance(value, NodeCopy) else value for name, value in given.items()
         }
@@ -60,7 +60,7 @@ class Copier:
         if not is_node(value):
             return value
         if value not in self._copies:
-            copy = copied(self._scene, "test", value, None, self._reading.threshold).in_world()
+            copy = copied(self._scene, "test", value, None, self._reading).in_world()
             self._copies[value] = replace(copy, grid=copy.grid or self._image_grid)
         return self._copies[value]
 

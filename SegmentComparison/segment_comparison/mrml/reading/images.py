@@ -13,6 +13,7 @@ from segment_comparison.geometry.grid import Grid, checked_grid, translated
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.terminology import code_from_slicer_entry
 from segment_comparison.mrml.matrices import affine_from
 from segment_comparison.mrml.types import Node, VtkObject
@@ -45,7 +46,7 @@ def volume_grid(node: Node) -> Grid:
     return grid_of(image, affine_from(node.GetIJKToRASMatrix), node.GetName())
 
 
-def read_volume(node: Node, threshold: float | None) -> Segmentation:
+def read_volume(node: Node, reading: ReadOptions) -> Segmentation:
     grid, image = volume_grid(node), node.GetImageData()
     if image.GetNumberOfScalarComponents() > 1:
         raise InputError(
@@ -54,7 +55,7 @@ def read_volume(node: Node, threshold: float | None) -> Segmentation:
         )
     voxels = voxel_view(image)
     assert voxels is not None
-    segmentation = from_label_array(voxels, grid.affine, node.GetName(), threshold)
+    segmentation = from_label_array(voxels, grid.affine, node.GetName(), reading)
     table = _naming_table(node)
     if table is None:
         return segmentation

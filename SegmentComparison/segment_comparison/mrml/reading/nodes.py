@@ -10,6 +10,7 @@ from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.polydata import mesh_from_polydata
+from segment_comparison.inputs.read_options import DEFAULT_READING, ReadOptions
 from segment_comparison.mrml.matrices import array_of
 from segment_comparison.mrml.reading.images import read_volume, volume_grid
 from segment_comparison.mrml.reading.segmentations import narrowed, read_segmentation_node
@@ -43,7 +44,7 @@ def is_node(value: object) -> bool:
     return isinstance(value, slicer.vtkMRMLNode)
 
 
-def copy_for(role: str, node: Node, only: str | int | None = None, threshold: float | None = None) -> NodeCopy:
+def copy_for(role: str, node: Node, only: str | int | None = None, reading: ReadOptions = DEFAULT_READING) -> NodeCopy:
     """Read a node for one of the `INPUT_ROLES`: all of it, or the segment that `only` names."""
     if role == "image":
         return _geometry_of(node)
@@ -58,7 +59,7 @@ def copy_for(role: str, node: Node, only: str | int | None = None, threshold: fl
     if node.IsA("vtkMRMLSegmentationNode"):
         local = read_segmentation_node(node, only)
     else:
-        local = narrowed(_read_model(node) if node.IsA("vtkMRMLModelNode") else read_volume(node, threshold), only)
+        local = narrowed(_read_model(node) if node.IsA("vtkMRMLModelNode") else read_volume(node, reading), only)
     parent = node.GetParentTransformNode()  # GetTransformNodeID() would mark the node as modified.
     local = replace(local, identity=node.GetID(), placement=parent and parent.GetID())
     is_one = only is not None and len(local.segments) == 1

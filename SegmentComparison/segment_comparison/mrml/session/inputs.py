@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import Entry, MappingNeededError, describe, match, survey
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.structures.label_map import HandMadePair, Member
 from segment_comparison.mrml.reading.nodes import INPUT_NODE_TYPES, copy_for
 from segment_comparison.mrml.session.translation import _
@@ -48,7 +49,7 @@ class SegmentLists:
     def __init__(self) -> None:
         self._of_volumes: dict[str, tuple[object, dict[Member, str] | str]] = {}
 
-    def titles(self, node: Node | None, threshold: float | None) -> dict[Member, str]:
+    def titles(self, node: Node | None, reading: ReadOptions) -> dict[Member, str]:
         """By ID or label value; empty for a model or an ROI. Raises `InputError` if a volume holds no labels."""
         if node is not None and node.IsA(SEGMENTATION):
             held = node.GetSegmentation()
@@ -56,17 +57,17 @@ class SegmentLists:
         if node is None or not node.IsA(_SCALAR_VOLUME):
             return {}
         image, display = node.GetImageData(), node.GetDisplayNode()
-        state = image and image.GetMTime(), display and display.GetColorNodeID(), threshold
+        state = image and image.GetMTime(), display and display.GetColorNodeID(), reading
         if self._of_volumes.get(node.GetID(), (None,))[0] != state:
-            self._of_volumes[node.GetID()] = state, _labels_or_refusal(node, threshold)
+            self._of_volumes[node.GetID()] = state, _labels_or_refusal(node, reading)
         if isinstance(found := self._of_volumes[node.GetID()][1], str):
             raise InputError(found)
         return found
 
 
-def _labels_or_refusal(volume: Node, threshold: float | None) -> dict[Member, str] | str:
+def _labels_or_refusal(volume: Node, reading: ReadOptions) -> dict[Member, str] | str:
     try:
-        segments = copy_for("reference", volume, None, threshold).local.segments
+        segments = copy_for("reference", volume, None, reading).local.segments
     except InputError as error:
         return str(error)
     return {each.label or 1: segment_title(each.title) for each in segments}
@@ -76,9 +77,19 @@ def segment_title(name: object) -> str:
     return _("Label {value}").format(value=name) if str(name).isdigit() else str(name)
 
 
-def proposed_pairs(reference: Node, test: Node, threshold: float | None) -> list[HandMadePair]:
+def pairs_to_edit(
+    reference: Node, test: Node, reading: ReadOptions, by_hand: Sequence[HandMadePair]
+) -> list[HandMadePair]:
+    """The pairs made by hand, and a proposal for the other segments."""
+    proposed = _proposed_pairs(reference, test, reading)
+    tests = [test for _reference, test in proposed if test is not None]
+    kept = {own: partner for own, partner in by_hand if partner is None or partner in tests}
+    return completed_pairs([(own, kept.get(own, partner)) for own, partner in proposed if own is not None], tests)
+
+
+def _proposed_pairs(reference: Node, test: Node, reading: ReadOptions) -> list[HandMadePair]:
     """Every segment of both nodes once: paired by name where that is possible, and else in their order."""
-    first, second = (describe(copy_for("reference", node, None, threshold).local) for node in (reference, test))
+    first, second = (describe(copy_for("reference", node, None, reading).local) for node in (reference, test))
     left, right = _members(first.entries), _members(second.entries)
     try:
         matches = match(first, second, survey([[first], [second]]))

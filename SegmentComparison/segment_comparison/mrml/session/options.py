@@ -6,6 +6,7 @@ from typing import Any, cast
 from segment_comparison.api.options import Options, settings_from
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import hand_made
+from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.mrml.session.choices import MARGIN, NODE, Choices, Store
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.paths import expanded
@@ -33,7 +34,11 @@ def cohort_options(choices: Choices) -> Options:
     return cast(Options, options)
 
 
-def threshold_of(choices: Choices) -> float | None:
+def reading_of(choices: Choices) -> ReadOptions:
+    return ReadOptions(threshold=_threshold(choices))
+
+
+def _threshold(choices: Choices) -> float | None:
     return _number(choices.threshold, _("threshold")) if choices.threshold.strip() else None
 
 
@@ -64,7 +69,7 @@ def _shared_options(choices: Choices) -> dict[str, Any]:
         "within": None if choices.within in ("", NODE) else choices.within,
         "align": choices.align or None,
         "labels": choices.labels_path or None,
-        "threshold": threshold_of(choices),
+        "threshold": _threshold(choices),
     }
     settings_from(cast(Options, given))  # Refuses values that are out of range.
     if choices.labels_path and not expanded(choices.labels_path).is_file():

@@ -13,8 +13,8 @@ from segment_comparison.mrml.logic import SegmentCompareLogic
 from segment_comparison.mrml.reading.nodes import REGION_ROLES
 from segment_comparison.mrml.record import RECORD_ATTRIBUTE, Record
 from segment_comparison.mrml.session.choices import NODE, Store
-from segment_comparison.mrml.session.inputs import SegmentLists, completed_pairs, default_inputs, proposed_pairs
-from segment_comparison.mrml.session.options import in_panel_words, pair_options, threshold_of
+from segment_comparison.mrml.session.inputs import SegmentLists, default_inputs, pairs_to_edit
+from segment_comparison.mrml.session.options import in_panel_words, pair_options, reading_of
 from segment_comparison.mrml.session.sheet import Sheet
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.session.viewer import Viewer
@@ -62,7 +62,7 @@ class Pair:
     def segments(self, role: str) -> dict[Member, str]:
         """Their titles. A node that cannot be read has none, and `why_not` gives the reason."""
         try:
-            return self._segments.titles(self._store.node(role), threshold_of(self._store.choices))
+            return self._segments.titles(self._store.node(role), reading_of(self._store.choices))
         except InputError:
             return {}
 
@@ -70,10 +70,7 @@ class Pair:
         """The pairs made by hand, and a proposal for the other segments."""
         choices = self._store.choices
         reference, test = map(self._store.node, SIDES)
-        proposed = proposed_pairs(reference, test, threshold_of(choices))
-        tests, by_hand = [test for _reference, test in proposed if test is not None], dict(choices.pairs or ())
-        kept = {own: partner for own, partner in by_hand.items() if partner is None or partner in tests}
-        return completed_pairs([(own, kept.get(own, partner)) for own, partner in proposed if own is not None], tests)
+        return pairs_to_edit(reference, test, reading_of(choices), choices.pairs or ())
 
     def why_not(self) -> str:
         """Why nothing can be compared, or empty text."""
@@ -87,7 +84,7 @@ class Pair:
             pair_options(store)
             for role, node in self._chosen_nodes().items():
                 titles, segment = (
-                    self._segments.titles(node, threshold_of(choices)),
+                    self._segments.titles(node, reading_of(choices)),
                     getattr(choices, f"{role}_segment"),
                 )
                 if segment is not None and segment not in titles:

@@ -19,7 +19,8 @@ from segment_comparison.inputs.pairing import (
     structures_of,
     survey,
 )
-from segment_comparison.inputs.sources import ReadOptions, read_segmentation
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.sources import read_segmentation
 from segment_comparison.inputs.structures.listing import number_in
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.settings import Settings

@@ -1,1 +1,39 @@
-"""DICOM SEG and RTSTRUCT, and the image series that they were drawn on."""
+"""DICOM SEG and RTSTRUCT, and the image series that they were drawn on. Telling DICOM needs no pydicom."""
+
+from pathlib import Path
+
+from segment_comparison.inputs.formats import split_extension
+
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
+_LONGEST_FIRST_VALUE_BYTES = 128
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether a file is DICOM, which often has no extension or a UID for a name. A DICOMDIR is only an index."""
+    if path.name.upper() == "DICOMDIR":
+        return False
+    if parts := split_extension(path.name):
+        return parts[1] == ".dcm"
+    with path.open("rb") as file:
+        head = file.read(132)
+    return head[128:] == b"DICM" or _begins_with_an_attribute(head)
+
+
+def dicom_object_in(folder: Path) -> Path | None:
+    """The one SEG or RTSTRUCT in a folder of nothing but DICOM."""
+    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    if any((parts := split_extension(path.name)) and parts[1] != ".dcm" for path in files):
+        return None
+    dicom = [path for path in files if is_dicom(path)]
+    if not dicom:
+        return None
+    from segment_comparison.inputs.formats.dicom.objects import single_object
+
+    return single_object(folder, dicom)
+
+
+def _begins_with_an_attribute(head: bytes) -> bool:
+    """Some planning systems leave out the preamble. A tag is followed by a type in letters, or by a short length."""
+    has_type = head[4:6].isalpha() and head[4:6].isupper()
+    is_short = int.from_bytes(head[4:8], "little") <= _LONGEST_FIRST_VALUE_BYTES
+    return len(head) == 132 and head[:2] in _FIRST_GROUPS and head[3] == 0 and (has_type or is_short)
