@@ -54,6 +54,25 @@ def test_unions(tmp_path, name, text):
     assert values_by_name(read(tmp_path, name, text)) == {"whole": (1, 2, 4), "core": (4,)}
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "is_structure"),
+    [
+        ("a.csv", "name,value\ncup,0\nrim,1\n", True),
+        ("a.csv", "name,value\ndisc,0 + 1\n", True),
+        ("a.txt", "0 cup\n1 rim\n", True),
+        ("a.json", '{"cup": 0, "rim": 1}', True),
+        ("a.csv", "name,reference,test\ncup,0,0\nrim,1,1\n", True),
+        ("a.csv", "reference,test\n0,0\n1,1\n", False),
+        ("a.csv", "name,value\nBackground,0\nrim,1\n", False),
+        ("a.csv", "LabelValue,Name,Color_R\n0,Black,0\n1,rim,221\n", False),
+        ("a.ctbl", "0 Black 0 0 0 0\n1 rim 1 2 3 255\n", False),
+        ("dataset.json", '{"labels": {"0": "air", "1": "rim"}}', False),
+    ],
+)
+def test_zero_is_kept_where_a_table_names_it_as_a_structure(tmp_path, name, text, is_structure):
+    assert read(tmp_path, name, text).values == ({0, 1} if is_structure else {1})
+
+
 def test_a_mapping_from_one_side_to_the_other(tmp_path):
     links = read(tmp_path, "a.csv", "name,reference,test\nkidneys,2+3,1\n,Liver,5\n,Note,\n").links
     expected = [("kidneys", (2, 3), (1,)), (None, ("Liver",), (5,)), (None, ("Note",), ())]

@@ -175,7 +175,7 @@ def _is_segmentation(source: Source) -> bool:
 def _whole_number(text: str) -> str:
     """2.0, as spreadsheets and pandas write a number, and Segment_2 both mean 2."""
     try:
-        number = float(number_in(text) or text)
+        number = float(text if (value := number_in(text)) is None else value)
     except ValueError:
         return text
     return str(int(number)) if number.is_integer() else text

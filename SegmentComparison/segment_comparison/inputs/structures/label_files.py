@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from segment_comparison.inputs.structures.label_map import (
     from_dict,
     label_map_of,
     members_of,
+    without_zero,
 )
 from segment_comparison.inputs.tables import Table, TableRow, read_table, read_text
 from segment_comparison.names import listed, name_key
@@ -28,6 +29,7 @@ _HEADERS = {
     "id": ("index", "idx", "number", "class id"),
     "reference": ("ref", "reference label", "reference name", "reference segment", "ground truth", "gt"),
     "test": ("test label", "test name", "test segment", "prediction", "pred"),
+    "Color_R": (),
     **{column: () for columns in _CODE_COLUMNS for column in columns},
 }
 _NUMBER = r"\s+[0-9]+(?:[.,][0-9]*)?"
@@ -88,6 +90,8 @@ def _from_json(path: Path) -> LabelMap:
         raise InputError(
             f"{path.name} has no label value for {listed(map(repr, stray.reference))}: give a whole number."
         )
+    if labels is not document:
+        label_map = replace(without_zero(label_map.definitions), links=label_map.links)
     return replace(label_map, ignored=ignored)
 
 
@@ -104,7 +108,7 @@ def _parse_line(line: str) -> re.Match[str] | None:
 
 
 def _from_lines(source: str, lines: list[tuple[int, str]]) -> LabelMap:
-    definitions = []
+    definitions, has_colours = [], False
     for number, line in lines:
         parsed = _parse_line(line)
         if parsed is None:
@@ -112,10 +116,15 @@ def _from_lines(source: str, lines: list[tuple[int, str]]) -> LabelMap:
                 f"{source}, line {number}, is not a label ({line[:60]!r}): write a value, a name and, in a colour "
                 "table, four colour numbers, or begin the line with #."
             )
+        has_colours |= parsed.re is not _LINE_FORMATS[-1]
         name = parsed[2].strip(" '")
         if name and name != "(none)" and not _ITK_SNAP_DEFAULT_NAME.fullmatch(name):
             definitions.append(Definition(name, (int(parsed[1]),)))
-    return label_map_of(definitions)
+    return _colour_table(definitions) if has_colours else label_map_of(definitions)
+
+
+def _colour_table(definitions: Iterable[Definition]) -> LabelMap:
+    return replace(without_zero(definitions), is_colour_table=True)
 
 
 def _from_table(table: Table) -> LabelMap:
@@ -126,7 +135,7 @@ def _from_table(table: Table) -> LabelMap:
             Link(members_of(each["reference"]), members_of(each["test"]), each.get("name") or None) for each in cells
         )
         return label_map_of((), links)
-    return label_map_of(_definitions(table))
+    return (_colour_table if "Color_R" in table.columns else label_map_of)(_definitions(table))
 
 
 def _definitions(table: Table) -> Iterator[Definition]:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -18,6 +18,7 @@ Member = str | int
 
 HandMadePair = tuple[Member | None, Member | None]
 
+_BACKGROUND_NAMES = {"background", "bg", "clearlabel", "none", "unlabeled", "unlabelled", "unknown"}
 _VALUE = r"[0-9]{1,18}(?:\.0*)?"
 _VALUES = re.compile(rf"[\[(]?\s*-?{_VALUE}(?:[\s+,;&|]+{_VALUE})*[\s,]*[\])]?")
 
@@ -46,6 +47,8 @@ class LabelMap:
     links: tuple[Link, ...] = ()
     ignored: int | None = None
     """nnU-Net's label value for voxels that nobody annotated."""
+    is_colour_table: bool = False
+    """A colour table lists all that could be drawn. Other tables list what the user wants to see, drawn or not."""
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
@@ -59,8 +62,9 @@ class LabelMap:
 
     @cached_property
     def values(self) -> frozenset[int]:
-        """Every label value that belongs to a structure."""
-        members = [each.members for each in self.definitions] + [each.reference + each.test for each in self.links]
+        """Every label value that belongs to a structure. A mapping of 0 to 0 does not make 0 one."""
+        links = (each for each in self.links if each.name or {*each.reference, *each.test} != {0})
+        members = [each.members for each in self.definitions] + [each.reference + each.test for each in links]
         return frozenset(member for group in members for member in group if isinstance(member, int))
 
     @cached_property
@@ -79,16 +83,21 @@ def label_map_of(definitions: Iterable[Definition], links: Iterable[Link] = ()) 
     for each in definitions:
         first = joined.get(name_key(each.name), each)
         members = _distinct(first.members, each.members)
-        if members:
+        if members and not _is_background(each.name, members):
             joined[name_key(each.name)] = Definition(first.name, members, first.code)
     linked: dict[str | Link, Link] = {}
     for link in links:
         key = name_key(link.name) if link.name else link
         before = linked.get(key, link)
         reference, test = _distinct(before.reference, link.reference), _distinct(before.test, link.test)
-        if reference or test:
+        if (reference or test) and not _is_background(link.name or "", reference + test):
             linked[key] = Link(reference, test, before.name)
     return LabelMap(tuple(joined.values()), tuple(linked.values()))
+
+
+def without_zero(definitions: Iterable[Definition]) -> LabelMap:
+    """For colour tables and nnU-Net, where 0 is the background whatever it is called."""
+    return label_map_of(replace(each, members=tuple(filter(None, each.members))) for each in definitions)
 
 
 def from_dict(labels: Mapping[Any, Any]) -> LabelMap:
@@ -145,4 +154,8 @@ def _is_one_name(members: tuple[Member, ...]) -> bool:
 
 
 def _distinct(*groups: tuple[Member, ...]) -> tuple[Member, ...]:
-    return tuple(dict.fromkeys(member for group in groups for member in group if member != 0))
+    return tuple(dict.fromkeys(member for group in groups for member in group))
+
+
+def _is_background(name: str, members: tuple[Member, ...]) -> bool:
+    return set(members) == {0} and name_key(name) in _BACKGROUND_NAMES

@@ -23,8 +23,13 @@ class Entry(NamedTuple):
     is_empty: bool
 
     @property
+    def handle(self) -> str | int:
+        """What a mapping calls it."""
+        return self.name or self.label or 0
+
+    @property
     def title(self) -> str:
-        return self.name or str(self.label)
+        return str(self.handle)
 
 
 @dataclass(frozen=True)

@@ -89,10 +89,17 @@ def survey(
         _check_unions_apply(label_map, structures)
     if segments is None:
         wanted = {run.key(part) for side in found for _, parts in side for part in parts if part.members}
+        wanted |= _asked_for(run)
     else:
         wanted = _selected(run, found, structures, segments, complete)
     kept = {key: structure for key, structure in structures.items() if key in wanted}
     return replace(run, structures=_with_near_matches(kept, structures, run, found))
+
+
+def _asked_for(run: Run) -> set[Key]:
+    """The structures that have a row even if no input has them."""
+    tables = [each for each in (run.label_map, *run.folder_maps.values()) if each and not each.is_colour_table]
+    return {("name", key) for table in tables for key in table.by_name}
 
 
 def _parts(run: Run, listings: list[list[Listing]]) -> _Sides:

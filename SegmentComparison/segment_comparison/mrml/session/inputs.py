@@ -70,7 +70,7 @@ def _labels_or_refusal(volume: Node, reading: ReadOptions) -> dict[Member, str] 
         segments = copy_for("reference", volume, None, reading).local.segments
     except InputError as error:
         return str(error)
-    return {each.label or 1: segment_title(each.title) for each in segments}
+    return {1 if each.label is None else each.label: segment_title(each.title) for each in segments}
 
 
 def segment_title(name: object) -> str:
@@ -107,7 +107,7 @@ def completed_pairs(pairs: Sequence[HandMadePair], tests: Sequence[Member | None
 
 def _members(entries: Sequence[Entry]) -> list[Member]:
     """Names and label values, which fit other cases too. An ID stands in for a name that occurs twice."""
-    plain = [entry.name or entry.label or 0 for entry in entries]
+    plain = [entry.handle for entry in entries]
     counts = Counter(plain)
     return [entry.id if counts[own] > 1 and entry.id else own for entry, own in zip(entries, plain, strict=True)]
 
