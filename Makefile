@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BUNDLED := .venv-slicer-5.10
+WINDOWS := .venv-windows
 INSTALL := $(BIN)/uv pip install --quiet
+TEST_TOOLS := hypothesis pytest pytest-randomly pytest-xdist
+# Tests run in a random order, whose seed is printed. `make test SEED=1234` repeats it.
+TEST := -m pytest $(if $(SEED),--randomly-seed=$(SEED))
 
-.PHONY: demo demo-study test test-bundled lint bench validate clean
+.PHONY: demo demo-study test test-bundled test-windows lint bench validate clean
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py out/demo
@@ -12,11 +16,15 @@ demo-study: .venv/installed
 	$(BIN)/python -m segment_comparison.samples.observers out/study
 
 test: .venv/installed
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/python $(TEST) --numprocesses auto
 
 # The same tests with only the libraries, and the versions, that desktop Slicer 5.10 bundles.
 test-bundled: $(BUNDLED)/installed
-	$(BUNDLED)/bin/pytest --numprocesses auto
+	$(BUNDLED)/bin/python $(TEST) --numprocesses auto
+
+# The same tests on Windows builds of Python and of all libraries, under Wine. Needs x86-64 Linux and micromamba.
+test-windows: $(WINDOWS)/installed
+	Testing/wine-python $(TEST) --numprocesses auto
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -31,7 +39,7 @@ validate: .venv/monai-installed
 	PYTHONPATH=Testing $(BIN)/python -m validation
 
 clean:
-	rm -rf .venv $(BUNDLED) out
+	rm -rf .venv $(BUNDLED) $(WINDOWS) out
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -51,8 +59,25 @@ $(BIN)/uv:
 	touch $@
 
 # Without --no-deps, VTK would bring matplotlib, which Slicer lacks.
-$(BUNDLED)/installed: Testing/slicer-5.10-bundled.txt | $(BIN)/uv
+$(BUNDLED)/installed: Testing/slicer-5.10-bundled.txt Makefile | $(BIN)/uv
 	$(PYTHON) -m venv --clear --without-pip $(BUNDLED)
 	$(INSTALL) --python $(BUNDLED)/bin/python --no-deps --requirement $< --editable .
-	$(INSTALL) --python $(BUNDLED)/bin/python pytest pytest-xdist hypothesis
+	$(INSTALL) --python $(BUNDLED)/bin/python $(TEST_TOOLS)
+	touch $@
+
+# micromamba puts pip under lib/, which hides Lib/ from Wine. Wine 8 aborts in Python's optional _wmi module.
+$(WINDOWS)/python/installed:
+	@command -v micromamba >/dev/null || { echo "Install micromamba first: it fetches Python for Windows."; exit 2; }
+	command -v wine >/dev/null || { apt-get update --quiet && apt-get install --quiet --yes --no-install-recommends wine wine64; }
+	rm -rf $(WINDOWS)
+	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --platform win-64 --channel conda-forge python=3.12
+	rm -rf $(@D)/lib $(@D)/DLLs/_wmi.pyd
+	WINEPREFIX="$(CURDIR)/$(WINDOWS)/wine" WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml=" wine winecfg -v win10
+	touch $@
+
+# NumPy, SciPy and SimpleITK are those of Slicer 5.10. slicer-core brings its own VTK.
+$(WINDOWS)/installed: pyproject.toml Testing/slicer-5.10-bundled.txt $(WINDOWS)/python/installed | $(BIN)/uv
+	$(INSTALL) --python $(BIN)/python --python-platform windows --python-version 3.12 --only-binary :all: \
+		--target $(WINDOWS)/python/Lib/site-packages --requirement pyproject.toml --extra slicer \
+		$(shell grep -E '^(numpy|scipy|SimpleITK)=' Testing/slicer-5.10-bundled.txt) highdicom $(TEST_TOOLS)
 	touch $@
