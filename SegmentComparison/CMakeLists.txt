@@ -177,16 +177,18 @@ set(MODULE_SCRIPTS
   segment_comparison/mrml/session/__init__.py
   segment_comparison/mrml/session/backdrop.py
   segment_comparison/mrml/session/choices.py
-  segment_comparison/mrml/session/clutter.py
   segment_comparison/mrml/session/cohort.py
   segment_comparison/mrml/session/exports.py
   segment_comparison/mrml/session/framing.py
   segment_comparison/mrml/session/inputs.py
+  segment_comparison/mrml/session/loans.py
   segment_comparison/mrml/session/options.py
   segment_comparison/mrml/session/pair.py
   segment_comparison/mrml/session/samples.py
+  segment_comparison/mrml/session/saving.py
   segment_comparison/mrml/session/session.py
   segment_comparison/mrml/session/sheet.py
+  segment_comparison/mrml/session/stage.py
   segment_comparison/mrml/session/translation.py
   segment_comparison/mrml/session/viewer.py
   segment_comparison/mrml/session/watch.py

@@ -20,7 +20,7 @@ from segment_comparison.mrml.reading.fingerprint import Fingerprint, fingerprint
 from segment_comparison.mrml.reading.nodes import copy_for, is_node
 from segment_comparison.mrml.scene import OwnScene, register_node_classes
 from segment_comparison.mrml.steps import Computed, SceneResult, SegmentKey, Snapshot
-from segment_comparison.mrml.types import Node, Scene
+from segment_comparison.mrml.types import Node, Scene, VtkObject
 from segment_comparison.mrml.writing import layout, views
 from segment_comparison.mrml.writing.models import MODEL, ModelStyle, coloured_surface, write_model
 from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE, check_output, remove_output
@@ -48,11 +48,12 @@ class SegmentCompareLogic(CohortLogic):
 
     def __init__(self, scene: Scene | None = None) -> None:
         """By default on the application's scene, or outside the application on a new one."""
+        self.applicationLogic: VtkObject | None = slicer.app.applicationLogic() if hasattr(slicer, "app") else None
         if scene is None:
             scene = getattr(slicer, "mrmlScene", None)
         if scene is None:
             self._ownScene = OwnScene()
-            scene = self._ownScene.scene
+            scene, self.applicationLogic = self._ownScene.scene, self._ownScene.application
         if not isinstance(scene, slicer.vtkMRMLScene):
             raise InputError(f"{type(scene).__name__} is not a scene: give a vtkMRMLScene, or nothing.")
         register_node_classes(scene)

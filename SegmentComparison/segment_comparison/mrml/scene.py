@@ -35,10 +35,10 @@ class OwnScene:
         self.scene.SetDataIOManager(io_manager)
 
         # The scene does not keep its logics alive.
-        self._application = slicer.vtkSlicerApplicationLogic()
-        self._application.SetMRMLScene(self.scene)
-        self._application.GetColorLogic().SetMRMLScene(self.scene)
-        self._application.GetColorLogic().AddDefaultColorNodes()
+        self.application = slicer.vtkSlicerApplicationLogic()
+        self.application.SetMRMLScene(self.scene)
+        self.application.GetColorLogic().SetMRMLScene(self.scene)
+        self.application.GetColorLogic().AddDefaultColorNodes()
         self._logics = {
             "Colors": slicer.vtkMRMLColorLogic(),
             "Layout": slicer.vtkMRMLLayoutLogic(),
@@ -47,8 +47,8 @@ class OwnScene:
             "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
         }
         for name, logic in self._logics.items():
-            logic.SetMRMLApplicationLogic(self._application)
+            logic.SetMRMLApplicationLogic(self.application)
             logic.SetMRMLScene(self.scene)
-            self._application.SetModuleLogic(name, logic)
+            self.application.SetModuleLogic(name, logic)
         register_node_classes(self.scene)
         self._logics["Layout"].GetLayoutNode().SetViewArrangement(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)

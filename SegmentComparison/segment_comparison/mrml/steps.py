@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -141,8 +141,8 @@ def input_ids_of(result: Result) -> list[str | None]:
 def node_reading(options: Options) -> ReadOptions:
     """How to read the nodes. An option that cannot be a node is refused before it is parsed."""
     for name, value in options.items():
-        if is_node(value) and name not in INPUT_ROLES:
-            raise InputError(f"The option {name} cannot be the node {value.GetName()}: give a value or a file's path.")
+        if is_node(node := cast(Node, value)) and name not in INPUT_ROLES:
+            raise InputError(f"The option {name} cannot be the node {node.GetName()}: give a value or a file's path.")
     return read_options(options)
 
 

@@ -9,9 +9,8 @@ from segment_comparison.measures.catalogue import ON_REQUEST
 from segment_comparison.measures.conventions import ALL, CONVENTIONS
 from segment_comparison.measures.settings import REFERENCE_SLICES
 from segment_comparison.mrml.reading.nodes import REGION_NODE_TYPES, REGION_ROLES
-from segment_comparison.mrml.session.choices import MARGIN, NODE
+from segment_comparison.mrml.session.choices import MARGIN, NODE, TAB
 from segment_comparison.mrml.session.inputs import node_titles, offered_nodes
-from segment_comparison.mrml.session.pair import TAB
 from segment_comparison.mrml.types import Node
 from segment_comparison.panel.pairing_dialog import pairByHand
 from segment_comparison.panel.section import Host, Section

@@ -7,7 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from segment_comparison.mrml.logic import SegmentCompareLogic
-from segment_comparison.mrml.session.pair import TAB
+from segment_comparison.mrml.session.choices import TAB
 from segment_comparison.mrml.session.session import Session
 from segment_comparison.panel.cohort_tab import CohortTab
 from segment_comparison.panel.options_section import OptionsSection

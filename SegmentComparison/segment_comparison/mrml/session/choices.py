@@ -19,6 +19,8 @@ PARAMETER = "Choices"
 NODE = "node"
 """The value of `region` and `within` that stands for a node."""
 MARGIN = "margin"
+TAB = "pair"
+"""The tab whose inputs are nodes."""
 
 _NODE_CLASS = "vtkMRMLScriptedModuleNode"
 
@@ -32,7 +34,7 @@ def _shapes_numbers(default: Any) -> Any:
 class Choices:
     """Text is kept as it was typed, and empty text leaves an option at its default."""
 
-    tab: str = "pair"
+    tab: str = TAB
     has_chosen_inputs: bool = False
     reference_segment: str | int | None = _shapes_numbers(None)
     test_segment: str | int | None = _shapes_numbers(None)
@@ -94,6 +96,8 @@ class Store:
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
         self._parsed: tuple[str, Choices, str] = ("", Choices(), "")
+        self._unsaved: dict[str, Node] = {}
+        """The nodes that a saved scene leaves out, to which the parameter node must therefore not refer."""
 
     @property
     def choices(self) -> Choices:
@@ -110,6 +114,8 @@ class Store:
 
     def node(self, role: str) -> Node:
         """None if the role has no node."""
+        if (node := self._unsaved.get(role)) is not None and node.GetScene() is not None:
+            return node
         parameters = self._found()
         return None if parameters is None else parameters.GetNodeReference(role)
 
@@ -118,7 +124,9 @@ class Store:
         if changed:
             with modifying(parameters := self._made()):
                 for role, node in changed.items():
-                    parameters.SetNodeReferenceID(role, None if node is None else node.GetID())
+                    is_saved = node is not None and node.GetSaveWithScene()
+                    self._unsaved[role] = None if is_saved else node
+                    parameters.SetNodeReferenceID(role, node.GetID() if node and is_saved else None)
 
     def _read(self) -> tuple[Choices, str]:
         parameters = self._found()

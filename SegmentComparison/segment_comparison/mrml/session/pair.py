@@ -12,7 +12,7 @@ from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
 from segment_comparison.mrml.reading.nodes import REGION_ROLES
 from segment_comparison.mrml.record import RECORD_ATTRIBUTE, Record
-from segment_comparison.mrml.session.choices import NODE, Store
+from segment_comparison.mrml.session.choices import NODE, TAB, Store
 from segment_comparison.mrml.session.inputs import SegmentLists, default_inputs, pairs_to_edit
 from segment_comparison.mrml.session.options import in_panel_words, pair_options, reading_of
 from segment_comparison.mrml.session.sheet import Sheet
@@ -24,7 +24,6 @@ from segment_comparison.mrml.steps import measured, recorded
 from segment_comparison.mrml.types import Node
 from segment_comparison.mrml.writing.tables import write_table
 
-TAB = "pair"
 ROLES = (*SIDES, *REGION_ROLES)
 _OUT_OF_DATE = " (out of date)"
 
@@ -236,7 +235,7 @@ class Pair:
         if len(record.rows) != len(self.record.rows) or not all(map(_agree, record.rows, self.record.rows)):
             raise InputError(_("The saved result differs from what these choices give now: compare again."))
         self.result, self._awaits_restoring = result, False
-        self.select(min(self._store.choices.row, len(record.rows) - 1), aim=False)
+        self.select(min(self._store.choices.row, len(record.rows) - 1))
 
     def _load(self, table: Node) -> None:
         self.forget()

@@ -6,12 +6,11 @@ from typing import Any
 from segment_comparison.inputs.structures.label_map import Member
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
-from segment_comparison.mrml.session.backdrop import Backdrop
-from segment_comparison.mrml.session.choices import Store
-from segment_comparison.mrml.session.clutter import hide_clutter
+from segment_comparison.mrml.session.choices import TAB, Store
 from segment_comparison.mrml.session.cohort import KINDS, Cohort
 from segment_comparison.mrml.session.inputs import offered_nodes
-from segment_comparison.mrml.session.pair import TAB, Pair
+from segment_comparison.mrml.session.pair import Pair
+from segment_comparison.mrml.session.stage import Stage, show_what_was_saved_hidden
 from segment_comparison.mrml.session.viewer import Viewer
 from segment_comparison.mrml.session.worker import Worker
 from segment_comparison.mrml.types import Node
@@ -26,12 +25,12 @@ class Session:
     def __init__(self, logic: SegmentCompareLogic, wake: Callable[[], None] = lambda: None) -> None:
         self.logic, self.scene, self._wake = logic, logic.scene, wake
         self.store = Store(self.scene)
-        self.viewer = Viewer(logic, self.store)
+        self._stage = Stage(logic, self._on_change)
+        self.viewer = Viewer(logic, self.store, self._stage)
         self.pair = Pair(logic, self.store, self.viewer, wake)
         self.cohorts = {kind: Cohort(kind, logic, self.store, self.viewer) for kind in KINDS}
         self.exporter = Worker()
-        self._backdrop = Backdrop(self.scene)
-        self._is_on_screen, self._scene_has_changed = False, True
+        self._scene_has_changed = True
         scene = self.scene
         handlers = {
             scene.NodeAddedEvent: self._on_change,
@@ -69,9 +68,13 @@ class Session:
         self._follow_choices(True)
 
     def set_on_screen(self, is_on_screen: bool) -> None:
-        """Other modules get the inputs back as they were."""
-        self._is_on_screen = is_on_screen
-        self._update_clutter()
+        """Other modules get the scene back as it was, and without a case from files."""
+        self._stage.is_on_screen = is_on_screen
+        if not is_on_screen and self.viewer.owner in KINDS:
+            self.viewer.clear()
+        elif is_on_screen and self.store.choices.tab != TAB:
+            self._show_row_of_tab()
+        self._arrange()
         self._on_change()
 
     def poll(self) -> bool:
@@ -80,6 +83,7 @@ class Session:
             return False
         has_changed, self._scene_has_changed = self._scene_has_changed, False
         if has_changed:
+            show_what_was_saved_hidden(self.scene)
             self.pair.follow_scene()
             for cohort in self.cohorts.values():
                 cohort.follow_scene()
@@ -90,14 +94,15 @@ class Session:
             self.pair.follow_edits()
             has_changed = True
         if has_changed:
-            if self._is_on_screen and self.store.choices.tab == TAB:
+            if self._stage.is_on_screen and self.store.choices.tab == TAB:
                 self.pair.restore()
-            self._update_clutter()
+            self._arrange()
         return has_changed
 
     def close(self) -> None:
         for tag in self._observers:
             self.scene.RemoveObserver(tag)
+        self.set_on_screen(False)
         self._forget()
 
     def _show_row_of_tab(self) -> None:
@@ -115,22 +120,22 @@ class Session:
         for cohort in self.cohorts.values():
             cohort.worker.failure = None
         self.pair.follow_choices()
-        self._update_clutter()
+        self._arrange()
         self._on_change()
 
-    def _update_clutter(self) -> None:
-        """What the scene holds belongs to another patient than a case from a batch or a study does."""
-        shown = self.viewer.shown
-        is_from_files = shown is not None and shown.owner != TAB
-        if not self._is_on_screen or (shown is None and self.store.node("surface") is None):
-            hide_clutter(self.scene, None)
-        elif is_from_files:
-            hide_clutter(self.scene, offered_nodes(self.scene))
+    def _arrange(self) -> None:
+        shown, store = self.viewer.shown, self.store
+        if shown is None and store.node("surface") is None:
+            self._stage.clear()
+        elif not self._stage.is_on_screen:
+            self._stage.withdraw()
         else:
+            is_from_files = shown is not None and shown.is_from_files
             compared = [node for role, node in self.pair.compared_nodes().items() if role in SIDES]
-            hide_clutter(self.scene, compared if self.store.choices.hide_inputs else None)
-        has_backdrop = shown is not None and (self._is_on_screen or is_from_files)
-        self._backdrop.show(shown.comparison if shown and has_backdrop else None, covers_images=is_from_files)
+            hidden = offered_nodes(self.scene) if is_from_files else compared if store.choices.hide_inputs else None
+            self._stage.arrange(
+                hidden, shown.comparison if shown else None, store.node("histogram"), covers_images=is_from_files
+            )
 
     def _on_change(self, *_event: object) -> None:
         self._scene_has_changed = True
@@ -141,8 +146,7 @@ class Session:
         self._forget()
 
     def _forget(self) -> None:
-        hide_clutter(self.scene, None)
-        self._backdrop.show(None)
+        self._stage.clear()
         self.exporter.cancel()
         self.pair.forget()
         self.viewer.forget()

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment_comparison.api.result import Result
+from segment_comparison.errors import InputError
 from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.mrml.logic import SegmentCompareLogic
-from segment_comparison.mrml.session.choices import Store
+from segment_comparison.mrml.session.choices import TAB, Store
 from segment_comparison.mrml.session.framing import face, face_flat_image, frame_slices
+from segment_comparison.mrml.session.stage import Stage
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.session.worker import Worker
 from segment_comparison.mrml.types import Node
 from segment_comparison.mrml.writing.models import ColouredSurface, ModelStyle, coloured_surface, write_model
+from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE, keep_out_of_saves
+from segment_comparison.mrml.writing.segmentations import SEGMENTATION
 from segment_comparison.mrml.writing.views import write_hot_spots
 from segment_comparison.progress import Progress
 from segment_comparison.views.distance_map import DistanceMap, distance_map
@@ -23,6 +27,8 @@ from segment_comparison.views.hot_spots import HotSpot, hot_spots
 STYLE_CHOICES = {"side", "signed", "colour_limit_mm"}
 VIEWS = ("outlines", "hot_spots", "line", "difference", "histogram")
 """Each is the role of a node, which exists while the choice show_<view> is on."""
+
+_AS_WRITTEN = "SegmentCompare.AsWritten"
 
 Find = Callable[[], tuple[Result, Comparison]]
 
@@ -37,16 +43,20 @@ class Shown:
     map: DistanceMap | None = None
     spots: Sequence[HotSpot] = ()
 
+    @property
+    def is_from_files(self) -> bool:
+        """A case of a batch or a study, which belongs to another patient than the scene does."""
+        return self.owner != TAB
+
 
 class Viewer:
-    def __init__(self, logic: SegmentCompareLogic, store: Store) -> None:
-        self._logic, self._store = logic, store
+    def __init__(self, logic: SegmentCompareLogic, store: Store, stage: Stage) -> None:
+        self._logic, self._store, self._stage = logic, store, stage
         self.worker = Worker()
         self.shown: Shown | None = None
         self.owner = ""
         """The tab whose row is shown."""
         self.hot_spot = -1
-        self._layouts: tuple[int, int] | None = None
 
     def show(self, owner: str, title: str, find: Find, *, aim: bool = True) -> None:
         """`find` runs on the worker's thread. With `aim`, the views move to the structure."""
@@ -77,14 +87,15 @@ class Viewer:
             self._show_or_hide_surface()
 
     def forget(self) -> None:
-        """Drop what is in memory, and leave the nodes."""
+        """Drop what is in memory, and leave the nodes that belong to the scene."""
         self.worker.cancel()
+        if self.shown is not None and self.shown.is_from_files:
+            self._remove_nodes()
         self.shown, self.owner, self.hot_spot = None, "", -1
 
     def clear(self) -> None:
         self.forget()
-        for role in ("surface", *VIEWS):
-            self._remove(role)
+        self._remove_nodes()
 
     @property
     def hot_spots(self) -> list[str]:
@@ -111,16 +122,19 @@ class Viewer:
             face(self._logic.scene, point_mm)
 
     def _publish(self, shown: Shown, aim: bool) -> None:
+        if shown.is_from_files != (self.shown is not None and self.shown.is_from_files):
+            self._remove_nodes()
         self.shown, self.hot_spot = shown, -1
         model = write_model(self._logic.scene, shown.surface, self._store.node("surface"))
-        self._store.set_nodes(surface=model)
+        self._keep("surface", model)
         self._show_or_hide_surface()
         for view in VIEWS:
             self._update(view)
-        if aim:
-            self._logic.lookAt(model)
-            face_flat_image(self._logic.scene, shown.comparison)
-            frame_slices(self._logic.scene, shown.comparison)
+        if aim and self._stage.is_on_screen:
+            with self._stage.aiming():
+                self._logic.lookAt(model)
+                face_flat_image(self._logic.scene, shown.comparison)
+                frame_slices(self._logic.scene, shown.comparison)
 
     def _show_or_hide_surface(self) -> None:
         if (model := self._store.node("surface")) is not None:
@@ -141,24 +155,37 @@ class Viewer:
                 "difference": logic.showDifference,
                 "histogram": logic.showHistogram,
             }[view]
-            before = self._store.node(view)
-            self._store.set_nodes(**{view: write(shown.result, shown.comparison, before)})
-            if view == "histogram" and before is None:
-                self._add_plot_view()
+            self._keep(view, write(shown.result, shown.comparison, self._unedited(view)))
 
-    def _add_plot_view(self) -> None:
-        layout = self._logic.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-        before = layout and layout.GetViewArrangement()
-        if layout and before == layout.SlicerLayoutFourUpView:  # Slicer would give up the 3D view for the plot.
-            layout.SetViewArrangement(layout.SlicerLayoutConventionalPlotView)
-        self._logic.showInLayout(self._store.node("histogram"))
-        self._layouts = layout and (before, layout.GetViewArrangement())
+    def _keep(self, role: str, node: Node | None) -> None:
+        if node is not None and self.shown is not None and self.shown.is_from_files:
+            keep_out_of_saves(node)
+        elif node is not None and node.IsA(SEGMENTATION):
+            node.SetAttribute(_AS_WRITTEN, _content_of(node))
+        self._store.set_nodes(**{role: node})
+
+    def _unedited(self, role: str) -> Node | None:
+        """The view's node. One that the user has edited, as Segment Editor invites, becomes theirs instead."""
+        node = self._store.node(role)
+        if node is None or not (written := node.GetAttribute(_AS_WRITTEN)) or written == _content_of(node):
+            return node
+        for attribute in (_AS_WRITTEN, OUTPUT_ATTRIBUTE):
+            node.RemoveAttribute(attribute)
+        node.SetName(_("{name} (edited)").format(name=node.GetName()))
+        self._store.set_nodes(**{role: None})
+        return None
 
     def _remove(self, role: str) -> None:
-        if (node := self._store.node(role)) is not None:
+        if (node := self._unedited(role)) is not None:
             self._logic.removeOutput(node)
-        if role == "histogram" and self._layouts:
-            layout = self._logic.scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
-            if layout.GetViewArrangement() == self._layouts[1]:
-                layout.SetViewArrangement(self._layouts[0])
-            self._layouts = None
+
+    def _remove_nodes(self) -> None:
+        for role in ("surface", *VIEWS):
+            self._remove(role)
+
+
+def _content_of(segmentation: Node) -> str:
+    try:
+        return SegmentCompareLogic.fingerprint(segmentation).content
+    except InputError:
+        return "unreadable"

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
+import slicer
+
 from segment_comparison.errors import InputError
 from segment_comparison.mrml.reading.nodes import is_node
 from segment_comparison.mrml.types import Node, Scene
@@ -63,15 +65,23 @@ def remove_output(node: Node) -> None:
     for helper in _helpers(node):
         remove_output(helper)
     attached = [*_referenced(node, "display"), *_referenced(node, "storage")]
-    hierarchy = scene.GetSubjectHierarchyNode()
-    if item := hierarchy.GetItemByDataNode(node):
-        folder = hierarchy.GetItemParent(item)
-        hierarchy.RemoveItem(item, False, False)
-        if hierarchy.HasItemAttribute(folder, OUTPUT_ATTRIBUTE) and not hierarchy.GetNumberOfItemChildren(folder):
-            hierarchy.RemoveItem(folder)
+    _unlist(node)
     for each in (node, *attached):
         if each.GetScene() is not None:
             scene.RemoveNode(each)
+
+
+def keep_out_of_saves(node: Node) -> None:
+    """Leave a node, with its helper and display nodes, out of saved scenes, scene views and the Data module."""
+    for each in (*_helpers(node), *_referenced(node, "display")):
+        keep_out_of_saves(each)
+    node.SetSaveWithScene(False)
+    node.SetHideFromEditors(True)
+    if node.IsA("vtkMRMLDisplayNode"):  # Scene views take every display node that is not one of their own.
+        views = slicer.vtkSlicerSceneViewsModuleLogic
+        node.SetAttribute(views.GetSceneViewNodeAttributeName(), views.GetSceneViewNodeAttributeValue())
+    elif node.GetScene() is not None:
+        _unlist(node)
 
 
 @contextmanager
@@ -82,6 +92,15 @@ def modifying(node: Node) -> Iterator[None]:
         yield
     finally:
         node.EndModify(was_modifying)
+
+
+def _unlist(node: Node) -> None:
+    hierarchy = node.GetScene().GetSubjectHierarchyNode()
+    if item := hierarchy.GetItemByDataNode(node):
+        folder = hierarchy.GetItemParent(item)
+        hierarchy.RemoveItem(item, False, False)
+        if hierarchy.HasItemAttribute(folder, OUTPUT_ATTRIBUTE) and not hierarchy.GetNumberOfItemChildren(folder):
+            hierarchy.RemoveItem(folder)
 
 
 def _helpers(owner: Node) -> list[Node]:

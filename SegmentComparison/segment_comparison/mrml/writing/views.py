@@ -1,6 +1,7 @@
 """The views of one pair as plot, markups and segmentation nodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segment, Segmentation
@@ -109,9 +110,26 @@ def _histogram_chart(comparison: Comparison) -> Chart:
     return Chart(comparison.name, x_title, curves.share_title, series)
 
 
+@contextmanager
+def _placement_kept(scene: Scene) -> Iterator[None]:
+    """Slicer makes every new markups node the one into which the user's next click goes."""
+    selection, mouse = map(scene.GetFirstNodeByClass, ("vtkMRMLSelectionNode", "vtkMRMLInteractionNode"))
+    if selection is None or mouse is None:
+        yield
+        return
+    class_name, node_id = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
+    is_valid, mode = selection.GetActivePlaceNodePlacementValid(), mouse.GetCurrentInteractionMode()
+    yield
+    selection.SetReferenceActivePlaceNodeClassName(class_name)
+    selection.SetActivePlaceNodeID(node_id)
+    selection.SetActivePlaceNodePlacementValid(is_valid)
+    mouse.SetCurrentInteractionMode(mode)
+
+
 def _markups_node(scene: Scene, node: Node | None, class_name: str, name: str) -> Node:
-    node = output_node(scene, node, class_name, name)
-    node.CreateDefaultDisplayNodes()
+    with _placement_kept(scene):
+        node = output_node(scene, node, class_name, name)
+        node.CreateDefaultDisplayNodes()
     node.SetLocked(True)
     display = node.GetDisplayNode()
     with modifying(display):
