@@ -126,12 +126,14 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/preview.py
   segment_comparison/inputs/proposal.py
   segment_comparison/inputs/read_options.py
+  segment_comparison/inputs/same_file.py
   segment_comparison/inputs/sources.py
   segment_comparison/inputs/structures/__init__.py
   segment_comparison/inputs/structures/label_files.py
   segment_comparison/inputs/structures/label_map.py
   segment_comparison/inputs/structures/listing.py
   segment_comparison/inputs/structures/matching.py
+  segment_comparison/inputs/structures/nnunet.py
   segment_comparison/inputs/structures/parts.py
   segment_comparison/inputs/structures/run.py
   segment_comparison/inputs/tables.py

@@ -5,20 +5,29 @@ import unicodedata
 from collections.abc import Iterable
 
 _IGNORED = re.compile(r"[\s_\-\u2010-\u2015\u200b\ufeff]+")
+_BETWEEN_DIGITS = re.compile(rf"(?<=\d){_IGNORED.pattern}(?=\d)")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
 _SIDES = {"l": "left", "lt": "left", "r": "right", "rt": "right"}
 _MOST_LISTED = 40
 
 
 def name_key(name: str) -> str:
-    """Equal for names that differ only in letter case, spaces, `_` and `-`."""
-    return _IGNORED.sub("", unicodedata.normalize("NFKC", name).casefold()) or name
+    """Equal for names that differ only in letter case, spaces, `_` and `-`. The disc T1-2 is not the vertebra T12."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return " ".join(_IGNORED.sub("", part) for part in _BETWEEN_DIGITS.split(folded)) or name
 
 
 def name_words(name: str) -> list[str]:
     """Sorted and in lower case, with L and R written out: `Kidney_L` and `LeftKidney` have the same words."""
     words = (word.casefold() for word in _WORD_BREAK.split(name) if word)
     return sorted(_SIDES.get(word, word) for word in words)
+
+
+def tell_apart(first: str, second: str) -> bool:
+    """Whether two names state different sides or different numbers, as `Kidney_L` and `right kidney` do."""
+    sides = [{*name_words(name)} & {"left", "right"} for name in (first, second)]
+    numbers = [{int(digits) for digits in re.findall(r"[0-9]{1,18}", name)} for name in (first, second)]
+    return any(one and other and one != other for one, other in (sides, numbers))
 
 
 def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:

@@ -42,7 +42,9 @@ def test_bad_cases_become_error_rows_and_the_other_method_goes_on(tmp_path):
     (auto / "p0.nii.gz").unlink()
     (auto / "p1.nii.gz").write_bytes((auto / "p1.nii.gz").read_bytes()[:80])
     Labelmap(boxes(0).array, (2.0, 1.0, 1.0)).save(auto / "p2.nii.gz")
-    result = batch(manual, {"net": auto, "copy": manual}, out=tmp_path / "out", report=False)
+    result = batch(
+        manual, {"net": auto, "copy": save_batch(tmp_path / "again", 4)[0]}, out=tmp_path / "out", report=False
+    )
     assert [(row["case"], row["method"]) for row in result.errors()] == [("p0", "net"), ("p1", "net"), ("p2", "net")]
     assert "--align" in result.errors()[2]["notes"]
     counts = [(row["n"], row["failed"]) for row in (summary(result, "dice", method=name) for name in result.methods)]

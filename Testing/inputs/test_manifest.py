@@ -21,7 +21,7 @@ def written(tmp_path, text):
     ],
 )
 def test_long_messy_and_wide_manifests_give_the_same_batch(tmp_path, text):
-    assert [(item.case, item.side, item.source) for item in batch_items(written(tmp_path, text))] == [
+    assert [(item.case, item.side, item.source) for item in batch_items(written(tmp_path, text))[0]] == [
         ("01", "", tmp_path / "r/1.nii"),
         ("01", "A", tmp_path / "a/1.nii"),
         ("01", "B", tmp_path / "b/1.nii"),

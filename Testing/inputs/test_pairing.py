@@ -25,6 +25,7 @@ from segment_comparison.inputs.pairing import (
 from support.generated import box_mesh
 
 LIVER, KIDNEY, MASS, TISSUE = "SCT:10200004", "SCT:64033007", "SCT:4147007", "SCT:85756007"
+RIB = "SCT:113197003"
 
 
 def made(*segments, source="input"):
@@ -49,7 +50,7 @@ def outcome(pairs):
 
 
 BOX = np.array([0, 0, 0]), np.array([20, 0, 0])
-ONE_ONE = ((1,), (1,))
+ONE_ONE, TWO_TWO = ((1,), (1,)), ((2,), (2,))
 
 
 @pytest.mark.parametrize(
@@ -65,15 +66,35 @@ ONE_ONE = ((1,), (1,))
         (["Segment_3", "Segment_1"], [1, 3], {"1": ((2,), (1,)), "3": ((1,), (2,))}),
         ([1], [255], {"1": ONE_ONE}),
         ([255], ["Segment_1"], {"255": ONE_ONE}),
-        ([1, 2], [255], {"1": ((1,), ()), "2": ((2,), ()), "255": ((), (1,))}),
+        ([1, 255], [255], {"1": ((1,), ()), "255": ((2,), (1,))}),
         (["Tumour"], [7], {"Tumour": ONE_ONE}),
         ([7], ["Tumour"], {"7": ONE_ONE}),
-        (["Tumour"], ["GTV"], {"Tumour": ONE_ONE}),
+        (["Liver"], ["Spleen"], {"Liver": "unpaired", "Spleen": "unpaired"}),
+        (["Kidney_L"], ["Kidney_R"], {"Kidney_L": "unpaired", "Kidney_R": "unpaired"}),
+        ([("Liver", LIVER)], [("Leber", LIVER)], {"Liver": ONE_ONE}),
+        ([("Kidney_L", KIDNEY)], [("right kidney", KIDNEY)], {"Kidney_L": "unpaired", "right kidney": "unpaired"}),
+        ([("Rib 4", RIB)], [("Rippe 5", RIB)], {"Rib 4": "unpaired", "Rippe 5": "unpaired"}),
+        ([("GTVp", MASS)], [("GTVn", MASS)], {"GTVp": "unpaired", "GTVn": "unpaired"}),
+        ([("Kidney", f"{KIDNEY}+SCT:7771000")], [("Kidney", f"{KIDNEY}+SCT:24028007")], {"Kidney": "unpaired"}),
+        ([("Segment_1", LIVER)], [("Segment_1", KIDNEY)], {"1": "unpaired"}),
+        (["T1-2", "a"], ["T12", "a"], {"T1-2": "unpaired", "a": ((2,), (2,)), "T12": "unpaired"}),
+        (["Liver", "Segment_2"], ["Segment_2", "Liver"], {"Liver": ((1,), (2,)), "2": "unpaired"}),
+        (
+            ["Liver", "Segment_2", "Segment_3"],
+            ["Liver", "Segment_2"],
+            {"Liver": ONE_ONE, "2": TWO_TWO, "3": ((3,), ())},
+        ),
+        (
+            ["Liver", "Segment_2", "Segment_3"],
+            [1, 2],
+            {"Liver": "unpaired", "1": "unpaired", "2": TWO_TWO, "3": ((3,), ())},
+        ),
+        (["Liver", "Segment_2"], ["Liver"], {"Liver": ONE_ONE, "2": "unpaired"}),
         (["Liver", "Spleen"], ["Spleen"], {"Liver": "unpaired", "Spleen": ((2,), (1,))}),
         (["Liver", "Spleen"], [], {"Liver": ((1,), ()), "Spleen": ((2,), ())}),
         ([], ["Liver", "Spleen"], {"Liver": ((), (1,)), "Spleen": ((), (2,))}),
         ([], [], {"(no segment)": ((), ())}),
-        (["Liver", "Segment_2"], ["Liver", "Segment_2"], {"Liver": ONE_ONE, "2": "unpaired"}),
+        (["Liver", "Segment_2"], ["Liver", "Segment_2"], {"Liver": ONE_ONE, "2": TWO_TWO}),
         ([("Liver", LIVER), "a"], ["a", ("Leber", LIVER)], {"Liver": ((1,), (2,)), "a": ((2,), (1,))}),
         ([("x", TISSUE), "a"], [("y", TISSUE), "a"], {"x": "unpaired", "a": ((2,), (2,)), "y": "unpaired"}),
         ([("x", MASS), ("y", MASS)], [("z", MASS)], dict.fromkeys("xyz", "unpaired")),
@@ -93,6 +114,14 @@ def test_pairing_without_options(reference, test, expected):
         ([0, 128], [128, 0], {"cup": 0, "disc": [0, 128]}, {"cup": ((1,), (2,)), "disc": ((1, 2), (1, 2))}),
         ([0, 128], [128], {"cup": 0}, {"cup": ((1,), ()), "128": ((2,), (1,))}),
         ([0, 128], [1, 2], {0: 2, 128: 1}, {"0": ((1,), (2,)), "128": ((2,), (1,))}),
+        (["a", "b"], [7], {"a": 7, "b": "missed"}, {"a": ONE_ONE, "b": ((2,), ())}),
+        ([7, 8], ["a"], {7: "a", 8: "missed"}, {"a": ONE_ONE, "8": ((2,), ())}),
+        (["a"], ["a", "b"], {"missed": "b"}, {"a": ONE_ONE, "b": ((), (2,))}),
+        (["Segment_1", "b"], [1, 2], {"all": [1, 2]}, {"all": "unpaired", "b": "unpaired"}),
+        (["Segment_1", "b"], [1, 2], {"all": [1, 2], "b": 2}, {"all": ((1, 2), (1, 2)), "b": TWO_TWO}),
+        (["a", "Segment_2"], ["a", "Segment_2", "Segment_3"], {"c": 3}, {"a": ONE_ONE, "2": TWO_TWO, "c": ((), (3,))}),
+        (["Spleen"], [1], {"liver": 1}, {"Spleen": "unpaired", "liver": "unpaired"}),
+        ([1, 2], [255], {1: 255}, {"1": ONE_ONE, "2": "unpaired"}),
         ([1], [2], {0: 0, 1: 2}, {"1": ONE_ONE}),
         ([1], [2], {1: "liver", 2: "kidney"}, {"liver": ((1,), ()), "kidney": ((), (1,))}),
         ([1], [2], {1: "liver"}, {"liver": ((1,), ()), "2": ((), (1,))}),
@@ -156,9 +185,9 @@ def test_names_against_values_are_refused_with_a_mapping_that_works():
 
 def test_the_offered_mapping_follows_where_the_segments_lie():
     reference, test = made("Liver", "Spleen", "Aorta"), made(7, 4)
-    with pytest.raises(MappingNeededError, match=r"labels=\{7: 'Liver', 4: 'Spleen'\}") as refusal:
+    with pytest.raises(MappingNeededError, match=r"labels=\{7: 'Liver', 4: 'Spleen', 'Aorta': 'missed'\}") as refusal:
         pair_segments(reference, replace(test, segments=test.segments[::-1]))
-    assert refusal.value.pairs == [("Liver", 7), ("Spleen", 4), ("Aorta", None)]
+    assert refusal.value.pairs == [("Liver", 7), ("Spleen", 4), ("Aorta", "missed")]
 
 
 def test_a_union_of_values_is_not_applied_to_named_segments():
@@ -245,9 +274,17 @@ def test_single_segments_pair_only_while_a_batch_has_one_structure():
     assert in_batch([(["GTV"], [1]), (["gtv"], [255])]) == [{"GTV": ONE_ONE}] * 2
     assert in_batch([([1], [255]), ([255], [1])]) == [{"1": ONE_ONE}] * 2
     assert in_batch([(["a"], ["b"]), (["a", "b"], ["a", "b"])])[0] == {"a": ((1,), ()), "b": ((), (1,))}
-    assert in_batch([([1], [255]), ([2], [2])])[0] == {"1": ((1,), ()), "2": ((), ()), "255": ((), (1,))}
+    with pytest.raises(InputError, match=r"labels=\{1: 255\}"):
+        in_batch([([1], [255]), ([2], [2])])
     with pytest.raises(MappingNeededError):
         in_batch([(["a"], [1]), (["b"], [1])])
+
+
+def test_a_method_with_another_name_does_not_unpair_a_binary_mask():
+    reference, mask, other = made("GTV"), made(1), made("Spleen")
+    run = survey([[describe(each)] for each in (reference, mask, other)])
+    assert outcome(pair_segments(reference, mask, run=run)) == {"GTV": ONE_ONE}
+    assert outcome(pair_segments(reference, other, run=run))["Spleen"] == "unpaired"
 
 
 def test_in_a_study_two_raters_make_a_structure():
@@ -267,7 +304,7 @@ def test_a_union_is_one_object_however_often_it_is_paired():
     assert pair_segments(raters[1], raters[2], run=run)[0].reference is whole
 
 
-NAMES = st.lists(st.sampled_from(["liver", "cyst", "rib1", "rib11", "aorta", "gtv"]), min_size=2, unique=True)
+NAMES = st.lists(st.sampled_from(["liver", "cyst", "rib1", "rib2", "aorta", "gtv"]), min_size=2, unique=True)
 
 
 @given(NAMES, NAMES, st.sampled_from([str.upper, str.title, "_".join, " - ".join]))
@@ -287,8 +324,8 @@ def test_every_segment_is_in_one_row_and_swapping_the_inputs_swaps_the_sides(fir
     reference, test = made(*first), made(*second)
     try:
         pairs = pair_segments(reference, test)
-    except MappingNeededError:
-        with pytest.raises(MappingNeededError):
+    except InputError as refusal:
+        with pytest.raises(type(refusal)):
             pair_segments(test, reference)
         return
     listed = [segment for pair in pairs for segment in (pair.reference, pair.test) if segment]

@@ -46,7 +46,7 @@ def test_given_nodes_are_updated_and_one_deleted_meanwhile_is_replaced(logic, sc
     first = logic.batch(*folders)
     given = {name: getattr(first, name) for name in ("tableNode", "summaryNode", "chartNode")}
     count = scene.GetNumberOfNodes()
-    second = logic.batch(folders[0], folders[0], **given)
+    second = logic.batch(folders[0], save_batch(tmp_path / "again", 2)[0], **given)
     assert second.tableNode is first.tableNode and scene.GetNumberOfNodes() == count
     assert nodes.column(first.tableNode, "dice") == [1, 1]
     third = logic.batch(*folders, **given, progress=lambda *_: logic.removeOutput(first.tableNode))

@@ -285,8 +285,9 @@ def test_slicers_reader_and_ours_agree_on_real_files(logic, scene, data):
         [data / "slicer" / "Segmentation.seg.nrrd", data / "slicer" / "SegmentationOverlapping.seg.nrrd"],
         [contours / "EclipseProstate_Rectum.seg.vtm", contours / "EclipseProstate_Expanded_5_5_5_Rectum.seg.nrrd"],
     ):
-        rows = logic.measure(*(nodes.loaded(scene, path) for path in paths))
-        for row, expected in zip(rows, compare(*paths).rows(), strict=True):
+        labels = {"Rectum": "Expanded_5_5_5_Rectum"}
+        rows = logic.measure(*(nodes.loaded(scene, path) for path in paths), labels=labels)
+        for row, expected in zip(rows, compare(*paths, labels=labels).rows(), strict=True):
             for name in ("segment", "status", "dice", "kappa", "hausdorff_mm"):
                 assert row[name] == pytest.approx(expected[name], nan_ok=True)
     assert row["dice"] == pytest.approx(0.542084, rel=1e-3)  # SlicerRT's published figure

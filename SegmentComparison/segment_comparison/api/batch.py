@@ -79,7 +79,7 @@ def batch(
 
 def _design(reference: Any, test: Any) -> Design:
     if test is None:
-        return batch_design(batch_items(reference))
+        return batch_design(*batch_items(reference))
     if isinstance(test, list | tuple):
         methods = named_folders(test)
     elif not isinstance(test, Mapping):

@@ -10,7 +10,8 @@ from functools import cached_property
 
 from segment_comparison.cohort.table import CASE, text
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.cases import REFERENCE, Cases, Item, items_of, natural_order
+from segment_comparison.inputs.cases import REFERENCE, Cases, Item, items_of, natural_order, unread_notes
+from segment_comparison.inputs.same_file import shared_file
 from segment_comparison.measures.catalogue import Column, Row
 from segment_comparison.names import listed
 
@@ -126,13 +127,14 @@ def batch_design(items: Sequence[Item], notes: Sequence[str] = ()) -> Design:
     cases = []
     for name, own in by_case.items():
         by_side = {item.side: item for item in own}
-        cases.append(CaseDesign(name, [_checked(by_side.get(side) or Item(name, side, None)) for side in sides], False))
-    return Design(cases, sides, False, notes)
+        reference, *tests = (_checked(by_side.get(side) or Item(name, side, None)) for side in sides)
+        cases.append(CaseDesign(name, [reference, *(_distinct(test, [reference]) for test in tests)], False))
+    return Design(cases, sides, False, [*notes, *_repeated_files(cases)])
 
 
 def batch_design_of_folders(reference: Cases, methods: Mapping[str, Cases]) -> Design:
     references = items_of(reference, REFERENCE)
-    items, notes = list(references.values()), []
+    items, found, notes = list(references.values()), list(references.values()), []
     for method, cases in methods.items():
         tests = items_of(cases, method)
         if not tests.keys() & references.keys():
@@ -141,19 +143,16 @@ def batch_design_of_folders(reference: Cases, methods: Mapping[str, Cases]) -> D
                 f"No case of {method} ({own}) has the name of a reference ({wanted}): rename the files, or list "
                 "the pairs in a manifest."
             )
-        paired = [(known, tests.pop(key)) for key, known in references.items() if key in tests]
-        # In a folder that holds both sides, a reference without a prediction must not stand in for it.
-        distinct = [(known, test) for known, test in paired if not (test.path and test.path == known.path)]
-        chosen = paired if isinstance(cases, Mapping) else distinct or paired
-        items += [replace(test, case=known.case) for known, test in chosen]
+        found += tests.values()
+        items += [replace(tests.pop(key), case=known.case) for key, known in references.items() if key in tests]
         if tests:
             notes.append(
                 f"Left out, as they have no reference: {listed(each.case for each in tests.values())} of {method}."
             )
-    return batch_design(items, notes)
+    return batch_design(items, notes + unread_notes({"the reference": reference, **methods}, found))
 
 
-def study_design(items: Sequence[Item]) -> Design:
+def study_design(items: Sequence[Item], notes: Sequence[str] = ()) -> Design:
     """Raters may have outlined different cases, and repeated them differently often."""
     given = [item for item in items if item.source is not None]
     sides = list(dict.fromkeys(item.side for item in sorted(given, key=lambda item: item.is_algorithm)))
@@ -162,26 +161,26 @@ def study_design(items: Sequence[Item]) -> Design:
     for name, own in _by_case(given).items():
         own.sort(key=lambda item: (order[item.side], natural_order(item.run)))
         if len(own) > 1:
-            cases.append(CaseDesign(name, [_checked(item) for item in own], True))
+            checked = [_checked(item) for item in own]
+            cases.append(CaseDesign(name, [_distinct(item, checked[:n]) for n, item in enumerate(checked)], True))
         else:
             alone.append(name)
     if not cases:
         raise InputError("No case has two outlines to compare: give the outlines of one image the same case name.")
     blank = [f"{item.side} in {item.case}" for item in items if item.source is None]
     reasons = {"they have only one outline": alone, "they have no path": blank}
-    notes = [f"Left out, as {reason}: {listed(names)}." for reason, names in reasons.items() if names]
-    return Design(cases, sides, True, notes + _repeated_files(cases))
+    left_out = [f"Left out, as {reason}: {listed(names)}." for reason, names in reasons.items() if names]
+    return Design(cases, sides, True, [*left_out, *notes, *_repeated_files(cases)])
 
 
 def study_design_of_folders(raters: Mapping[str, Cases]) -> Design:
     names: dict[str, str] = {}
-    return study_design(
-        [
-            replace(item, case=names.setdefault(key, item.case))
-            for rater, cases in raters.items()
-            for key, item in items_of(cases, str(rater), run="1").items()
-        ]
-    )
+    items = [
+        replace(item, case=names.setdefault(key, item.case))
+        for rater, cases in raters.items()
+        for key, item in items_of(cases, str(rater), run="1").items()
+    ]
+    return study_design(items, unread_notes(raters, items))
 
 
 def _by_case(items: Iterable[Item]) -> dict[str, list[Item]]:
@@ -200,10 +199,23 @@ def _checked(item: Item) -> Item:
     return item
 
 
+def _distinct(item: Item, others: Sequence[Item]) -> Item:
+    """A file is scored against itself only where the user has written its path twice."""
+    for other in (each for each in others if not item.problem and not each.problem):
+        is_asked = item.path == other.path and not item.is_found and not other.is_found
+        if not is_asked and (name := shared_file(item, other)):
+            return replace(
+                item,
+                problem=f"In the case {item.case}, {name} is the very file of {other.side or 'the reference'}, or a "
+                "link to it, and would agree with itself: give each side a file of its own.",
+            )
+    return item
+
+
 def _repeated_files(cases: Sequence[CaseDesign]) -> list[str]:
     repeating = []
     for case in cases:
-        paths = [item.path for item in case.items if item.path]
-        if len(set(paths)) < len(paths):
+        paths = [None if item.problem else item.path for item in case.items]
+        if any(paths[a] and paths[a] == paths[b] for a, b in case.pairs):
             repeating.append(case.name)
     return [f"One file is listed twice, and agrees with itself, in {listed(repeating)}."] if repeating else []

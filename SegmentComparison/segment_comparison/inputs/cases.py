@@ -3,15 +3,25 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.formats import split_extension
-from segment_comparison.inputs.sources import Source
+from segment_comparison.inputs.formats import IMAGE_FORMATS
+from segment_comparison.inputs.formats.folder import (
+    data_files,
+    format_of,
+    segmentation_files,
+    visible,
+    without_pictures,
+)
+from segment_comparison.inputs.read_options import DEFAULT_READING
+from segment_comparison.inputs.sources import Source, read_segmentation
+from segment_comparison.inputs.structures.listing import absolute
 from segment_comparison.names import listed, name_key
 from segment_comparison.paths import expanded
 
@@ -25,8 +35,8 @@ _SEPARATORS = r"[\s_.\-]+"
 _MARKER = "|".join(sorted(_MARKERS))
 _AFFIXES = re.compile(rf"^(?:(?:{_MARKER}){_SEPARATORS})+|(?:{_SEPARATORS}(?:{_MARKER}))+$", re.IGNORECASE)
 _CHANNEL = "_0000"
+_CASES_TO_KNOW_AN_IMAGE = 3
 
-T = TypeVar("T")
 Cases = str | os.PathLike[str] | Mapping[Any, Source]
 """A folder, or a mapping of case names to sources."""
 
@@ -45,6 +55,8 @@ class Item:
     """Structures that nobody looked for, and that are therefore not scored."""
     problem: str = ""
     """Why there is nothing to read, if that is known beforehand."""
+    is_found: bool = False
+    """It was found in a folder, and not named by the user."""
 
     @property
     def path(self) -> Path | None:
@@ -52,8 +64,8 @@ class Item:
 
     @cached_property
     def identity(self) -> str | None:
-        """That of the segmentation that reading it gives."""
-        return os.path.realpath(self.path) if self.path else getattr(self.source, "identity", None)
+        """Its path as given, or that of the file that it was read from."""
+        return absolute(self.path) if self.path else getattr(self.source, "identity", None)
 
 
 def located(source: Source, base: Path = Path()) -> Source:
@@ -63,26 +75,66 @@ def located(source: Source, base: Path = Path()) -> Source:
     return (base / expanded(source)).absolute()
 
 
+class _Candidate(NamedTuple):
+    name: str
+    source: Source
+    problem: str = ""
+
+
 def items_of(cases: Cases, side: str, run: str = "") -> dict[str, Item]:
     """By a key that is equal for the spellings of one case, in natural order."""
-    found: dict[str, list[tuple[str, Source]]] = {}
+    found: dict[str, list[_Candidate]] = {}
     words = set() if run else _REFERENCE_WORDS if side == REFERENCE else _TEST_WORDS
     if isinstance(cases, Mapping):
-        named = [(str(name), located(each)) for name, each in cases.items()]
+        named = [_Candidate(str(name), located(each)) for name, each in cases.items()]
     else:
         named = _in(cases, words)
-    for name, source in sorted(_without_other_side(named, words), key=lambda each: natural_order(each[0])):
-        found.setdefault(_case_key(name), []).append((name, source))
-    has_channel = len(found) > 1 and all(_unmarked(each[0][0]).endswith(_CHANNEL) for each in found.values())
-    items = {}
+    for each in sorted(named, key=lambda each: natural_order(each.name)):
+        found.setdefault(_case_key(each.name), []).append(each)
+    has_channel = len(found) > 1 and all(_unmarked(each[0].name).endswith(_CHANNEL) for each in found.values())
+    items, is_found = {}, not isinstance(cases, Mapping)
     for key, candidates in found.items():
-        (name, source), *others = chosen = [each for each in candidates if words & _marks(each[0])] or candidates
-        if not isinstance(cases, Mapping):
+        chosen = [each for each in candidates if words & _marks(each.name)] or candidates
+        name, source, problem = chosen[0]
+        if is_found:
             name = _unmarked(name).removesuffix(_CHANNEL if has_channel else "")
-        rivals = listed(each.name if isinstance(each, Path) else stem for stem, each in chosen)
-        problem = f"Several files could be the case {name} ({rivals}): keep one, or use a manifest." if others else ""
-        items[key] = Item(name, side, source, run, problem=problem)
+        if chosen[1:]:
+            rivals = listed(each.source.name if isinstance(each.source, Path) else each.name for each in chosen)
+            problem = f"Several files could be the case {name} ({rivals}): keep one, or use a manifest."
+        items[key] = Item(name, side, source, run, problem=problem, is_found=is_found)
     return items
+
+
+def unread_notes(folders: Mapping[str, Cases], items: Iterable[Item]) -> list[str]:
+    """Sentences that list all that is in the folders, given by their owners, and that is none of the items."""
+    read = {item.path for item in items if item.path}
+    above = {parent for path in read for parent in path.parents}
+    owners: dict[Path, str] = {}
+    for owner, cases in folders.items():
+        if not isinstance(cases, Mapping):
+            owners.setdefault(located(cases), owner)
+    notes = []
+    for folder, owner in owners.items():
+        # What could be a segmentation comes first, so that side files do not push it off a long list.
+        paths = sorted(_unread(folder, read, above), key=lambda path: bool(path.suffix) and not format_of(path))
+        if paths:
+            notes.append(f"Not read in the folder of {owner}: {listed(_shortened(paths, folder))}.")
+    return notes
+
+
+def _unread(folder: Path, read: set[Path], above: set[Path]) -> Iterator[Path]:
+    entries = visible(folder)
+    data = data_files(read.intersection(entries), entries)
+    for path in (path for path in entries if path not in read and path not in data):
+        yield from _unread(path, read, above) if path in above else [path]
+
+
+def _shortened(paths: Sequence[Path], folder: Path) -> list[str]:
+    """What recurs in many cases' folders is named once, as */ct.nii.gz."""
+    names = [path.relative_to(folder).as_posix() for path in paths]
+    patterns = [name.replace(name.partition("/")[0], "*") if "/" in name else name for name in names]
+    counts = Counter(patterns)
+    return [pattern if counts[pattern] > 1 else name for name, pattern in zip(names, patterns, strict=True)]
 
 
 def named_folders(folders: Sequence[Cases]) -> dict[str, Cases]:
@@ -100,53 +152,97 @@ def natural_order(name: str) -> list[tuple[int, str]]:
     return [(len(part.lstrip("0")) if i % 2 else 0, part) for i, part in enumerate(re.split(r"(\d+)", name))]
 
 
-def _in(given: str | os.PathLike[str], words: set[str]) -> list[tuple[str, Path]]:
+def _in(given: str | os.PathLike[str], words: set[str]) -> list[_Candidate]:
     folder = located(given)
     if not isinstance(folder, Path):
         raise InputError(f"A {type(given).__name__} holds no cases: give a folder, or a dict of case names to inputs.")
     try:
-        visible = _visible(folder)
-        found = [(parts[0], path) for path in visible if not path.is_dir() and (parts := split_extension(path.name))]
-        # A .seg.vtm file keeps its pieces in a folder of its own name.
-        pieces = {path.stem for _, path in found if path.suffix == ".vtm"}
-        contents = {path: _contents(path) for path in visible if path.is_dir() and path.name not in pieces}
+        entries = _entries(folder)
+        contents = {path: _entries(path) for path in entries if path.is_dir()}
     except OSError as error:
         raise InputError(f"{error.filename} cannot be listed ({error.strerror}): name a folder of cases.") from None
-    own_side = {path for _, path in _without_other_side([each for own in contents.values() for each in own], words)}
+    files = {path: stem for path, stem in entries.items() if path not in contents}
+    others = _other_side({path: stem for own in contents.values() for path, stem in own.items()}, words)
+    images: Counter[str] = Counter()
+    found = {path: _Candidate(stem, path) for path, stem in files.items()}
     for case_folder, own in contents.items():
-        if chosen := _case_in(case_folder, {path: stem for stem, path in own if path in own_side}, len(own)):
-            found.append((case_folder.name, chosen))
+        if chosen := _case_in(case_folder, own, others, words, images):
+            # A folder is of the kind of the files in it.
+            own_files = without_pictures({path: None for path in own if not path.is_dir()})
+            found[next(iter(own_files)) if chosen.source == case_folder else chosen.source] = chosen
     if not found:
         raise InputError(f"{given} holds no cases: name a folder with one segmentation file or one folder per case.")
-    return found
+    found = without_pictures(found)
+    others = _other_side({path: each.name for path, each in found.items()}, words)
+    return [each for path, each in found.items() if path not in others]
 
 
-def _visible(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+def _entries(folder: Path) -> dict[Path, str]:
+    """The segmentation files with their stems, and then the folders with their names."""
+    entries = visible(folder)
+    files = segmentation_files(entries)
+    data = data_files(files, entries)
+    index = {path: path.name for path in entries if path.name.upper() == "DICOMDIR"}
+    return files | index | {path: path.name for path in entries if path.is_dir() and path not in data}
 
 
-def _contents(folder: Path) -> list[tuple[str, Path]]:
-    """The segmentation files by their stems, and the folders."""
-    entries = ((split_extension(path.name), path) for path in _visible(folder))
-    return [(parts[0] if parts else path.name, path) for parts, path in entries if parts or path.is_dir()]
-
-
-def _case_in(folder: Path, stems: Mapping[Path, str], count: int) -> Path | None:
+def _case_in(
+    folder: Path, entries: Mapping[Path, str], others: set[Path], words: set[str], images: Counter[str]
+) -> _Candidate | None:
     """The segmentation in a case's own folder, which may hold the image too, or else the folder of organs.
 
-    `stems` are those of the folder's `count` entries that are not the other side's.
+    `others` are the other side's entries, and `images` counts the cases in which a file's name was an image's.
     """
-    files = {path: parts for path in stems if (parts := split_extension(path.name))}
+    stems = {path: stem for path, stem in entries.items() if path not in others}
+    files = without_pictures({path: stem for path, stem in stems.items() if not path.is_dir()})
     own = [path for path, stem in stems.items() if _case_key(stem) == _case_key(folder.name)]
+    is_whole = len(stems) == len(entries)
     for candidates in (
-        [path for path, (_, extension) in files.items() if extension.startswith(".seg.")],
+        [path for path in files if path.name[len(stems[path]) :].lower().startswith(".seg.")],
         [path for path, stem in stems.items() if name_key(stem) in _MARKERS],
         [path for path in own if _AFFIXES.search(stems[path])],
         own if len(stems) == 1 else [],
     ):
-        if len(candidates) == 1:
-            return candidates[0]
-    return folder if files and len(stems) == count else None
+        chosen, *rivals = without_pictures(
+            dict.fromkeys([path for path in candidates if words & _marks(stems[path])] or candidates)
+        ) or [None]
+        if chosen is None or rivals:
+            continue
+        beside = {path: stem for path, stem in files.items() if path != chosen}
+        are_masks = _masks_among(beside, folder.name, images) if _may_be_an_organ(chosen, stems[chosen]) else {}
+        if not any(are_masks.values()) or not (chosen not in files or _is_mask(chosen)):
+            return _Candidate(folder.name, chosen)
+        if all(are_masks.values()) and is_whole:
+            break
+        problem = (
+            f"The folder of {folder.name} holds several masks and other files ({listed(path.name for path in entries)}"
+            "): move its structures into a folder named segmentations, or name one file in a manifest."
+        )
+        return _Candidate(folder.name, folder, problem)
+    return _Candidate(folder.name, folder) if files and is_whole else None
+
+
+def _may_be_an_organ(path: Path, stem: str) -> bool:
+    """mask.nii.gz may be one structure among others. A Slicer segmentation or pred.nii.gz is the whole case."""
+    is_plain = format_of(path) and not path.name[len(stem) :].lower().startswith(".seg.")
+    return bool(is_plain) and not _marks(stem) & (_REFERENCE_WORDS | _TEST_WORDS)
+
+
+def _masks_among(files: Mapping[Path, str], case: str, images: Counter[str]) -> dict[Path, bool]:
+    """Whether each image file holds one structure. A name that was no mask in several cases is not read again."""
+    found = {}
+    for path in (path for path in files if format_of(path) in (*IMAGE_FORMATS.values(), "picture")):
+        name = files[path].replace(case, "")
+        found[path] = images[name] < _CASES_TO_KNOW_AN_IMAGE and _is_mask(path)
+        images[name] = 0 if found[path] else images[name] + 1
+    return found
+
+
+def _is_mask(path: Path) -> bool:
+    try:
+        return len(read_segmentation(path, DEFAULT_READING).segments) < 2
+    except (InputError, MemoryError):
+        return False
 
 
 def _unmarked(stem: str) -> str:
@@ -167,10 +263,9 @@ def _marks(stem: str) -> set[str]:
     return {*re.split(_SEPARATORS, " ".join(_AFFIXES.findall(stem))), _unmarked(stem)} & _MARKERS
 
 
-def _without_other_side(named: list[tuple[str, T]], words: set[str]) -> list[tuple[str, T]]:
-    """Where names such as p1_gt and p1_pred tell the sides apart, p2_gt never stands in for an absent p2_pred."""
-    marks = [_marks(name) for name, _ in named]
-    if not any(words & each for each in marks):
-        return named
+def _other_side(stems: Mapping[Path, str], words: set[str]) -> set[Path]:
+    """Where names such as p1_gt or p1_label and p1_pred tell the sides apart, neither stands in for the other."""
     others = (_REFERENCE_WORDS | _TEST_WORDS) - words
-    return [each for each, own in zip(named, marks, strict=True) if own & words or not own & others]
+    marks = {path: own for path, stem in stems.items() if (own := _marks(stem))} if words else {}
+    found = {path for path, own in marks.items() if own & others and not own & words}
+    return found if len(found) < len(marks) else set()

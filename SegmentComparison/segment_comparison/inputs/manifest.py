@@ -10,11 +10,11 @@ from typing import Any
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.cases import REFERENCE, Item, located
-from segment_comparison.inputs.formats import split_extension
+from segment_comparison.inputs.formats.folder import format_of, is_dicom_file
 from segment_comparison.inputs.sources import Source
 from segment_comparison.inputs.structures.listing import number_in
 from segment_comparison.inputs.tables import Table, TableRow, read_table
-from segment_comparison.names import name_key
+from segment_comparison.names import listed, name_key
 
 Manifest = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 """A CSV or xlsx file, or its rows as dicts or a pandas DataFrame, in which a source may stand for a path."""
@@ -73,11 +73,16 @@ class _Sheet:
         return tuple(_whole_number(name) for each in names if (name := str(each).strip()))
 
 
-def batch_items(manifest: Manifest) -> list[Item]:
-    """From the columns case, reference and test, with a row per method or a column per method."""
+def batch_items(manifest: Manifest) -> tuple[list[Item], list[str]]:
+    """From the columns case, reference and test, with a row or a column per method; and notes on what is not read."""
     sheet = _read(manifest, _BATCH_HEADERS)
     sheet.table.require("case", "reference")
-    test_columns = _test_columns(sheet)
+    further = [
+        column
+        for column in sheet.table.columns
+        if column not in _BATCH_HEADERS and any(_is_segmentation(sheet.source(row, column)) for row in sheet.table.rows)
+    ]
+    test_columns = _test_columns(sheet.table, further)
     items: dict[tuple[str, str], Item] = {}
     for row in sheet.table.rows:
         case, reference = sheet.name(row, "case"), sheet.source(row, "reference")
@@ -97,7 +102,8 @@ def batch_items(manifest: Manifest) -> list[Item]:
                     "in a column named method."
                 )
             items[case, method] = Item(case, method, sheet.source(row, column))
-    return list(items.values())
+    unread = listed(column for column in further if column not in test_columns)
+    return list(items.values()), [f"Not read in the manifest: the columns {unread}."] if unread else []
 
 
 def study_items(manifest: Manifest) -> list[Item]:
@@ -146,29 +152,24 @@ def _table_of(rows: Sequence[Mapping[str, Any]], headers: Mapping[str, Sequence[
         raise InputError(f"A manifest is a file or a list of dicts with the keys {', '.join(headers)}: give one.")
     known = {name_key(each): column for column, others in headers.items() for each in (*others, column)}
     cells = [{known.get(name_key(str(key)), str(key)): value for key, value in row.items()} for row in rows]
+    if twice := next((row for row, own in zip(rows, cells, strict=True) if len(own) < len(row)), None):
+        raise InputError(f"Two of the manifest's keys ({listed(map(str, twice))}) mean one column: keep one.")
     columns = tuple(dict.fromkeys(column for row in cells for column in row))
     return Table("The manifest", columns, tuple(TableRow(number, row) for number, row in enumerate(cells, 1)))
 
 
-def _test_columns(sheet: _Sheet) -> list[str]:
+def _test_columns(table: Table, further: Sequence[str]) -> list[str]:
     """Without a column named test, every further column of paths is a method, unless it names the image."""
-    table = sheet.table
-    further = [
-        column
-        for column in table.columns
-        if column not in _BATCH_HEADERS
-        and not _NAMES_AN_IMAGE.fullmatch(name_key(column))
-        and any(_is_segmentation(sheet.source(row, column)) for row in table.rows)
-    ]
-    if "test" in table.columns or "method" in table.columns or not further:
+    methods = [column for column in further if not _NAMES_AN_IMAGE.fullmatch(name_key(column))]
+    if "test" in table.columns or "method" in table.columns or not methods:
         table.require("case", "reference", "test")
         return ["test"]
-    return further
+    return methods
 
 
 def _is_segmentation(source: Source) -> bool:
     if isinstance(source, Path):
-        return split_extension(source.name) is not None or os.path.isdir(source)  # noqa: PTH112 (any text is tried)
+        return bool(format_of(source)) or os.path.isdir(source) or is_dicom_file(source)  # noqa: PTH112 (any text is tried)
     return source is not None and not isinstance(source, int | float)
 
 

@@ -1,6 +1,6 @@
 """Which segment of the reference goes with which segment of the test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -9,10 +9,10 @@ from segment_comparison.geometry.alignment import align
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import union
-from segment_comparison.inputs.proposal import nearest_segments
+from segment_comparison.inputs.proposal import overlapping_segments
 from segment_comparison.inputs.structures.label_files import read_label_map
 from segment_comparison.inputs.structures.label_map import LabelMap, Member, hand_made, mapping_csv, members_of
-from segment_comparison.inputs.structures.listing import Entry, Listing, describe
+from segment_comparison.inputs.structures.listing import IGNORE, Entry, Listing, describe
 from segment_comparison.inputs.structures.matching import (
     MappingNeededError,
     Match,
@@ -33,13 +33,16 @@ __all__ = [
     "Run",
     "describe",
     "hand_made",
+    "ignored_by",
     "mapping_csv",
     "match",
     "pair_chosen",
     "pair_segments",
     "read_label_map",
+    "refusal_with_guess",
     "structures_of",
     "survey",
+    "with_ignored",
 ]
 
 # Surfaces are kept per Segment object, so a union must be the same object whenever it is asked for.
@@ -53,17 +56,27 @@ def pair_segments(
     segments: Sequence[Member] | None = None,
     *,
     run: Run | None = None,
+    sources: tuple[object, object] = (None, None),
 ) -> list[Pair]:
-    """One pair per structure. In a batch or a study, `run` from `survey` stands in for `labels` and `segments`."""
-    first, second = describe(reference), describe(test)
+    """One pair per structure.
+
+    In a batch or a study, `run` from `survey` stands in for `labels` and `segments`. `sources` are what the two
+    inputs were read from, so that a dataset.json beside a link is found.
+    """
+    first, second = describe(reference, sources[0]), describe(test, sources[1])
     run = run or survey([[first], [second]], labels, segments)
     try:
         matches = match(first, second, run)
-    except MappingNeededError as error:
-        guess = nearest_segments(reference, test)
-        raise mapping_needed(first, second, guess, "their places") if guess else error from None
+    except MappingNeededError:
+        raise refusal_with_guess(reference, test) from None
     pairs = [_pair(reference, test, each) for each in matches]
-    return _with_ignored(pairs, reference, test, run.label_map_for(first), run.label_map_for(second))
+    return with_ignored(pairs, ignored_by(reference, first, run), None)
+
+
+def refusal_with_guess(reference: Segmentation, test: Segmentation) -> MappingNeededError:
+    """The refusal of names against label values, with the mapping that their overlap suggests."""
+    guess = overlapping_segments(reference, test, range(len(reference.segments)), range(len(test.segments)))
+    return mapping_needed(describe(reference), describe(test), guess)
 
 
 def pair_chosen(
@@ -72,17 +85,38 @@ def pair_chosen(
     reference_segment: Member | None,
     test_segment: Member | None,
     labels: object = None,
+    *,
+    sources: tuple[object, object] = (None, None),
 ) -> list[Pair]:
     """The pair that the user chose by name, ID or label value. With one side None, its partner is found as usual."""
-    first, second, label_map = describe(reference), describe(test), read_label_map(labels)
-    if reference_segment is not None and test_segment is not None:
-        chosen = _both_chosen(first, second, reference_segment, test_segment, label_map)
-    elif reference_segment is not None:
-        chosen = _one_chosen(first, second, reference_segment, 0, label_map)
-    else:
-        assert test_segment is not None
-        chosen = _one_chosen(first, second, test_segment, 1, label_map)
-    return _with_ignored([_pair(reference, test, chosen)], reference, test, label_map, label_map)
+    first, second = describe(reference, sources[0]), describe(test, sources[1])
+    run = survey([[first], [second]], labels, complete=reference_segment is None or test_segment is None)
+    try:
+        if reference_segment is not None and test_segment is not None:
+            chosen = _both_chosen(first, second, reference_segment, test_segment, run)
+        elif reference_segment is not None:
+            chosen = _one_chosen(first, second, reference_segment, 0, run)
+        else:
+            assert test_segment is not None
+            chosen = _one_chosen(first, second, test_segment, 1, run)
+    except MappingNeededError:
+        raise refusal_with_guess(reference, test) from None
+    pair, ignored = _pair(reference, test, chosen), ignored_by(reference, first, run)
+    return with_ignored([pair], None if ignored is pair.reference else ignored, None)
+
+
+def ignored_by(owner: Segmentation, listing: Listing, run: Run) -> Segment | None:
+    """The voxels that an input marks as not annotated. `listing` describes `owner`."""
+    ignored = _joined(owner, tuple(ignored_in(listing, run.label_map_for(listing))), IGNORE, [owner])
+    return ignored if ignored and ignored.shape else None
+
+
+def with_ignored(pairs: Iterable[Pair], first: Segment | None, second: Segment | None) -> list[Pair]:
+    """The pairs without the voxels that each side ignores. A prediction gets None, so that it cannot hide errors."""
+    if first is None and second is None:
+        return list(pairs)
+    note = "Voxels with the label 'ignore' are left out of both segments, and faces cut by them are not surface."
+    return [replace(pair, ignored=(first, second), notes=(*pair.notes, note)) for pair in pairs]
 
 
 def structures_of(segmentation: Segmentation, run: Run) -> dict[str, Segment]:
@@ -95,20 +129,20 @@ def structures_of(segmentation: Segmentation, run: Run) -> dict[str, Segment]:
     return {name: segment for name, segment in joined.items() if segment}
 
 
-def _both_chosen(first: Listing, second: Listing, one: Member, other: Member, label_map: LabelMap | None) -> Match:
-    reference, test = _choose(first, one, label_map, True), _choose(second, other, label_map, False)
+def _both_chosen(first: Listing, second: Listing, one: Member, other: Member, run: Run) -> Match:
+    reference = _choose(first, one, run.label_map_for(first), True)
+    test = _choose(second, other, run.label_map_for(second), False)
     # A label value that only one of two label images uses is a missed structure, not a mistyped one.
     is_same = str(one) == str(other) and bool(reference or test)
     for listing, wanted, found in ((first, one, reference), (second, other, test)):
         is_unused_value = is_same and not listing.has_names and str(wanted).isdigit()
         if found is None and listing.entries and not is_unused_value:
-            raise _unknown_segment(listing, wanted, label_map)
+            raise _unknown_segment(listing, wanted, run.label_map_for(listing))
     return Match(reference[0] if reference else str(one), reference[1] if reference else (), test[1] if test else ())
 
 
-def _one_chosen(first: Listing, second: Listing, wanted: Member, side: int, label_map: LabelMap | None) -> Match:
+def _one_chosen(first: Listing, second: Listing, wanted: Member, side: int, run: Run) -> Match:
     own, other = (first, second) if side == 0 else (second, first)
-    run = survey([[first], [second]], label_map)
     found = _choose(own, wanted, run.label_map_for(own), side == 0)
     if found is None:
         raise _unknown_segment(own, wanted, run.label_map_for(own))
@@ -170,21 +204,6 @@ def _pair(reference: Segmentation, test: Segmentation, found: Match) -> Pair:
         if len(members) > 1 and not all(isinstance(owner.segments[index].shape, Mask) for index in members)
     )
     return Pair(found.name, first, second, found.unpaired, notes)
-
-
-def _with_ignored(
-    pairs: list[Pair], reference: Segmentation, test: Segmentation, *label_maps: LabelMap | None
-) -> list[Pair]:
-    first, second = (
-        next((owner.segments[index] for index in ignored_in(describe(owner), label_map)), None)
-        if label_map and label_map.ignored
-        else None
-        for owner, label_map in zip((reference, test), label_maps, strict=True)
-    )
-    if first is None and second is None:
-        return pairs
-    note = "Voxels with the label 'ignore' are left out of both segments, and faces cut by them are not surface."
-    return [replace(pair, ignored=(first, second), notes=(*pair.notes, note)) for pair in pairs]
 
 
 def _joined(owner: Segmentation, members: tuple[int, ...], name: str, inputs: list[Segmentation]) -> Segment | None:

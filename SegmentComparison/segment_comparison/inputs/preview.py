@@ -11,8 +11,8 @@ from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.cases import Item
-from segment_comparison.inputs.formats import FORMATS, IMAGE_FORMATS, split_extension
-from segment_comparison.inputs.formats.folder import structure_files
+from segment_comparison.inputs.formats import IMAGE_FORMATS
+from segment_comparison.inputs.formats.folder import format_of, structure_files
 from segment_comparison.inputs.formats.nrrd import open_nrrd
 from segment_comparison.inputs.formats.slicer_metadata import described_segment
 from segment_comparison.inputs.pairing import Listing, describe
@@ -36,15 +36,10 @@ def preview(item: Item) -> Listing | None:
 def _segments(path: Path) -> list[Segment] | None:
     if path.is_dir():
         files = structure_files(path)
-        may_be_dicom = not files or any(_format(file) == "dicom" for file in files.values())
+        may_be_dicom = not files or any(format_of(file) in ("dicom", None) for file in files.values())
         return None if may_be_dicom else [Segment(_UNREAD, name) for name in files]
-    if _format(path) != "nrrd":
-        return [] if _format(path) in (*IMAGE_FORMATS.values(), "picture") else None
+    if format_of(path) != "nrrd":
+        return [] if format_of(path) in (*IMAGE_FORMATS.values(), "picture") else None
     keys = open_nrrd(path).keys
     prefixes = dict.fromkeys(found[1] for key in keys if (found := re.fullmatch(r"(Segment\d+_)(ID|Name)", key)))
     return [described_segment(_UNREAD, keys, prefix) for prefix in prefixes]
-
-
-def _format(path: Path) -> str | None:
-    parts = split_extension(path.name)
-    return FORMATS[parts[1]] if parts else None

@@ -1,30 +1,44 @@
-"""A first guess at a mapping, from where the segments lie. The user checks it: it never pairs anything by itself."""
+"""A first guess at a mapping, from how the segments overlap. The user checks it: it never pairs anything by itself."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
-from segment_comparison.geometry.grid import apply
+from segment_comparison.errors import InputError
+from segment_comparison.geometry.alignment import Frame, align
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.geometry.shapes import Mask, Shape
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.shapes import is_open_mesh
+from segment_comparison.geometry.voxels.runs import Runs
+
+# Neighbouring organs share a few voxels where one input draws their border differently.
+_LEAST_DICE = 0.1
 
 
-def nearest_segments(first: Segmentation, second: Segmentation) -> dict[int, int]:
-    """By position, the segments whose centres and extents are each other's nearest."""
-    from scipy.spatial import KDTree
-
-    filled = [[number for number, each in enumerate(side.segments) if each.shape] for side in (first, second)]
-    if not all(filled):
+def overlapping_segments(
+    reference: Segmentation, test: Segmentation, own: Iterable[int], others: Iterable[int]
+) -> dict[int, int]:
+    """Pair the reference's segments at the positions `own` with the test's at `others`, the highest Dice first."""
+    try:
+        frame = align([reference, test], "physical")
+        first, second = _voxels(reference, own, frame), _voxels(test, others, frame)
+    except InputError:
         return {}
-    one, other = (
-        np.array([_place_mm(side.segments[number].shape) for number in numbers])
-        for side, numbers in zip((first, second), filled, strict=True)
-    )
-    forward, backward = KDTree(other).query(one)[1], KDTree(one).query(other)[1]
-    return {filled[0][own]: filled[1][nearest] for own, nearest in enumerate(forward) if backward[nearest] == own}
+    if not first or not second:
+        return {}
+    positions, boxes = np.array(list(second)), np.array([runs.bounds for runs in second.values()])
+    dices = {}
+    for one, runs in first.items():
+        low, high = runs.bounds
+        for other in positions[((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)].tolist():
+            dices[one, other] = 2 * (runs & second[other]).count / (runs.count + second[other].count)
+    partners: dict[int, int] = {}
+    for one, other in sorted(dices, key=dices.__getitem__, reverse=True):
+        if dices[one, other] >= _LEAST_DICE and one not in partners and other not in partners.values():
+            partners[one] = other
+    return partners
 
 
-def _place_mm(shape: Shape) -> Floats:
-    hull = shape.hull_mm
-    centre = apply(shape.affine, shape.runs.centroid) if isinstance(shape, Mask) else hull.mean(axis=0)
-    # The extent tells a body from the organ at its centre, but stray voxels change it, so it counts for less.
-    return np.concatenate([centre, np.ptp(hull, axis=0) / 4])
+def _voxels(owner: Segmentation, positions: Iterable[int], frame: Frame) -> dict[int, Runs]:
+    shapes = {position: owner.segments[position].shape for position in positions}
+    solids = {position: shape for position, shape in shapes.items() if shape and not is_open_mesh(shape)}
+    return {position: runs for position, shape in solids.items() if (runs := frame.voxels(shape)[0])}

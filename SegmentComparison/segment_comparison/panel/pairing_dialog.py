@@ -6,9 +6,9 @@ import qt
 from slicer.i18n import tr as _
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.structures.label_map import HandMadePair
+from segment_comparison.inputs.structures.label_map import MISSED, HandMadePair
 from segment_comparison.mrml.session.exports import mapping_export
-from segment_comparison.mrml.session.inputs import completed_pairs, segment_title
+from segment_comparison.mrml.session.inputs import completed_pairs, has_extras, segment_title, segments_among
 from segment_comparison.panel.section import Section
 from segment_comparison.panel.widgets.controls import plainLabel
 from segment_comparison.panel.widgets.dialogs import addButtons, newDialog
@@ -42,25 +42,33 @@ def pairByHand(section: Section) -> None:
 class PairingDialog:
     def __init__(self, pairs: Sequence[HandMadePair]) -> None:
         self.window = newDialog(_("Pair segments by hand"), "PairingDialog", 480, 420)
-        self._tests = [None, *dict.fromkeys(test for _reference, test in pairs if test is not None)]
-        titles = [_("(not compared)"), *map(segment_title, self._tests[1:])]
+        self._tests = segments_among(test for _reference, test in pairs)
+        self._partners = [None, MISSED, *self._tests]
+        titles = [_("(not compared)"), _("(missed by the test)"), *map(segment_title, self._tests)]
         rows, self._boxes = qt.QWidget(), {}
         form = qt.QFormLayout(rows)
         form.addRow(_("Reference"), plainLabel(_("Test")))
         for reference, test in pairs:
-            if reference is not None:
+            if reference not in (None, MISSED):
                 box = self._boxes[reference] = qt.QComboBox()
                 box.addItems(titles)
-                box.setCurrentIndex(self._tests.index(test))
+                box.setCurrentIndex(self._partners.index(test))
                 form.addRow(plainLabel(segment_title(reference)), box)
         scroller = qt.QScrollArea()
         scroller.setWidgetResizable(True)
         scroller.setWidget(rows)
-        advice = plainLabel(_("Check every pair. Where one side has no names, they are only listed in order."))
+        advice = plainLabel(
+            _(
+                "Check every pair. Where names do not pair the segments, their overlap does. A missed segment is "
+                "scored with an overlap of 0, and one that is not compared is left out."
+            )
+        )
         advice.wordWrap = True
-        self.window.layout().addWidget(advice)
-        self.window.layout().addWidget(scroller)
+        self._extras = qt.QCheckBox(_("Score test segments without a partner as extra"))
+        self._extras.checked = has_extras(pairs)
+        for widget in (advice, scroller, self._extras):
+            self.window.layout().addWidget(widget)
 
     def pairs(self) -> list[HandMadePair]:
-        chosen = [(reference, self._tests[box.currentIndex]) for reference, box in self._boxes.items()]
-        return completed_pairs(chosen, self._tests[1:])
+        chosen = [(reference, self._partners[box.currentIndex]) for reference, box in self._boxes.items()]
+        return completed_pairs(chosen, self._tests, self._extras.checked)

@@ -176,7 +176,7 @@ def test_a_refused_comparison_is_paired_by_hand(session, scene):
     nodes.volume(scene, (3 - TWO) % 3, name="auto")
     assert compared(session) is None
     assert session.pair.needs_pairing
-    assert session.pair.pairs_to_edit() == [("Liver", 1), ("Spleen", 2)]
+    assert session.pair.pairs_to_edit() == [("Liver", 2), ("Spleen", 1)]
     session.choose(pairs=[("Liver", 2), ("Spleen", 1)])
     assert [(row["segment"], row["tanimoto"]) for row in compared(session)] == [("Liver", 1), ("Spleen", 1)]
     assert session.pair.pairs_to_edit() == [("Liver", 2), ("Spleen", 1)]

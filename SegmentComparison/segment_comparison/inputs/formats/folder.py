@@ -1,9 +1,10 @@
 """A folder with one file per structure, as TotalSegmentator writes it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,27 +16,72 @@ from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.formats import FORMATS, split_extension
+from segment_comparison.inputs.formats.dicom import is_dicom
+from segment_comparison.inputs.structures.listing import absolute
 from segment_comparison.inputs.values import check_segment_count
+from segment_comparison.names import listed
 
 _USE_BATCH = "name one file, or use batch if the folder holds one file per case"
+_RAW = (".raw", ".raw.gz", ".zraw")
+# A .vtm file keeps its pieces in a folder of its own name.
+_DATA_ENDINGS = {".hdr": (".img", ".img.gz"), ".mhd": _RAW, ".nhdr": _RAW, ".vtm": ("",)}
+
+T = TypeVar("T")
+
+
+def visible(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
+def format_of(path: Path) -> str | None:
+    """By the extension alone."""
+    parts = split_extension(path.name)
+    return FORMATS[parts[1]] if parts else None
+
+
+def segmentation_files(entries: Sequence[Path]) -> dict[Path, str]:
+    """Those of a folder's entries that can be read, with their names before the extension.
+
+    Files without a known extension are opened only where DICOM may be all there is.
+    """
+    known = {path: parts[0] for path in entries if (parts := split_extension(path.name)) and not path.is_dir()}
+    if all(format_of(path) in ("dicom", "picture") for path in known):
+        known |= {path: path.name for path in entries if path not in known and is_dicom_file(path)}
+    data = data_files(known, entries)
+    return {path: known[path] for path in entries if path in known and path not in data}
+
+
+def data_files(headers: Iterable[Path], entries: Iterable[Path]) -> set[Path]:
+    """The entries that are part of one of the headers, such as its .img or .raw file."""
+    names = {
+        (path.stem + ending).casefold() for path in headers for ending in _DATA_ENDINGS.get(path.suffix.lower(), ())
+    }
+    return {path for path in entries if path.name.casefold() in names}
+
+
+def without_pictures(files: Mapping[Path, T]) -> dict[Path, T]:
+    """Beside a volume, a mesh or DICOM, a picture is a preview or a screenshot. Among pictures alone, all stay."""
+    return {path: each for path, each in files.items() if format_of(path) != "picture"} or dict(files)
 
 
 def structure_files(folder: Path) -> dict[str, Path]:
     """The segmentation files in a folder, by the name of their structure."""
     files: dict[str, Path] = {}
-    slices = []
-    for path in sorted(folder.iterdir()):
-        parts = split_extension(path.name)
-        if parts is None or path.name.startswith(".") or path.is_dir():
-            continue
-        if parts[0] in files:
-            raise InputError(f"{folder} holds both {files[parts[0]].name} and {path.name}: keep one of them.")
-        files[parts[0]] = path
-        if FORMATS[parts[1]] == "picture":
-            slices.append(re.sub(r"\d+", "", parts[0]))
+    for path, name in without_pictures(segmentation_files(visible(folder))).items():
+        if name in files:
+            raise InputError(f"{folder} holds both {files[name].name} and {path.name}: keep one of them.")
+        files[name] = path
+    slices = [re.sub(r"\d+", "", name) for name, path in files.items() if format_of(path) == "picture"]
     if len(slices) > 2 and len(set(slices)) == 1:
         raise InputError(f"{folder} holds numbered pictures, not structures: stack them into a volume, or use batch.")
     return files
+
+
+def is_dicom_file(path: Path) -> bool:
+    try:
+        return path.is_file() and is_dicom(path)
+    except (OSError, ValueError):
+        return False
 
 
 def read_folder(folder: Path, files: dict[str, Path], read_file: Callable[[Path], Segmentation]) -> Segmentation:
@@ -48,14 +94,17 @@ def read_folder(folder: Path, files: dict[str, Path], read_file: Callable[[Path]
     frames = {part.frame_of_reference for part in parts} - {None}
     if len(frames) > 1:
         raise InputError(f"The files in {folder} belong to different DICOM frames of reference: {_USE_BATCH}.")
+    name, entries = Path(absolute(folder)).name, visible(folder)
+    unread = sorted(set(entries) - set(files.values()) - data_files(files.values(), entries))
+    notes = [f"Not read in {name}: {listed(path.name for path in unread)}."] if unread else []
     return Segmentation(
-        folder.resolve().name,
-        tuple(_named(part, name) for name, part in zip(files, parts, strict=True)),
+        name,
+        tuple(map(_named, parts, files)),
         # Files that were cropped to their structures tell nothing of the whole image.
         grids[0] if grids and all(same_space(grids[0], grid) for grid in grids) else None,
         parts[0].calibrated,
         frames.pop() if frames else None,
-        notes=_shared_notes(parts, folder.resolve().name),
+        notes=(*_shared_notes(parts, name), *notes),
         is_located=parts[0].is_located,
     )
 
@@ -77,7 +126,7 @@ def _share_lattice(first: Grid, second: Grid) -> bool:
 
 def _named(part: Segmentation, name: str) -> Segment:
     if part.segments:
-        return replace(part.segments[0], name=name, label=None, id=None)
+        return replace(part.segments[0], name=name, label=None, id=name)
     return Segment(Mask(Runs.empty(), part.grid.affine if part.grid else np.eye(4)), name)
 
 

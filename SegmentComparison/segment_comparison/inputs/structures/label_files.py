@@ -55,7 +55,7 @@ def read_label_map(labels: object) -> LabelMap | None:
             "To compare only some structures, use segments=."
         )
     label_map = _read_file(expanded(labels))
-    if not label_map.definitions and not label_map.links:
+    if not label_map.definitions and not label_map.links and label_map.ignored is None:
         raise InputError(f"{Path(labels).name} names no label: add rows with a label value and a name.")
     return label_map
 
@@ -63,7 +63,7 @@ def read_label_map(labels: object) -> LabelMap | None:
 def _read_file(path: Path) -> LabelMap:
     suffix = path.suffix.lower()
     if suffix == ".json":
-        return _from_json(path)
+        return _from_json(path.name, _json(path))
     if suffix not in (".xlsx", ".xlsm"):
         lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1)]
         lines = [(number, line) for number, line in lines if line.strip("\x1a") and not line.startswith("#")]
@@ -72,27 +72,33 @@ def _read_file(path: Path) -> LabelMap:
     return _from_table(read_table(path, _HEADERS))
 
 
-def _from_json(path: Path) -> LabelMap:
+def read_dataset_json(path: Path) -> LabelMap | None:
+    """The labels of an nnU-Net dataset. Other tools write files of that name too, which give None."""
+    document = _json(path)
+    has_labels = isinstance(document, dict) and isinstance(document.get("labels"), dict)
+    return _from_json(path.name, document) if has_labels else None
+
+
+def _json(path: Path) -> object:
     try:
-        document = json.loads(read_text(path), object_pairs_hook=lambda pairs: _without_repeats(path.name, pairs))
+        return json.loads(read_text(path), object_pairs_hook=lambda pairs: _without_repeats(path.name, pairs))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{path.name} is not valid JSON ({error}): correct it.") from error
+
+
+def _from_json(source: str, document: object) -> LabelMap:
     labels = document.get("labels", document) if isinstance(document, dict) else None
-    if not isinstance(labels, dict) or (labels is document and document.keys() & {"channel_names", "modality"}):
-        raise InputError(f'{path.name} has no labels: it needs an entry such as "labels": {{"liver": 1}}.')
+    if not isinstance(labels, dict) or (labels is document and labels.keys() & {"channel_names", "modality"}):
+        raise InputError(f'{source} has no labels: it needs an entry such as "labels": {{"liver": 1}}.')
     try:
-        label_map = from_dict({name: value for name, value in labels.items() if name != "ignore"})
-        ignored = next((each for each in members_of(labels.get("ignore")) if isinstance(each, int) and each), None)
+        label_map = from_dict(labels)
     except InputError as error:
-        raise InputError(f"{path.name}: {error}") from error
-    stray = next((link for link in label_map.links if link.reference != link.test), None)
-    if stray and labels is not document:
-        raise InputError(
-            f"{path.name} has no label value for {listed(map(repr, stray.reference))}: give a whole number."
-        )
-    if labels is not document:
-        label_map = replace(without_zero(label_map.definitions), links=label_map.links)
-    return replace(label_map, ignored=ignored)
+        raise InputError(f"{source}: {error}") from error
+    if labels is document:
+        return label_map
+    if stray := next((link for link in label_map.links if link.reference != link.test), None):
+        raise InputError(f"{source} has no label value for {listed(map(repr, stray.reference))}: give a whole number.")
+    return replace(without_zero(label_map.definitions), ignored=label_map.ignored or None)
 
 
 def _without_repeats(source: str, pairs: list[tuple[str, object]]) -> dict[str, object]:

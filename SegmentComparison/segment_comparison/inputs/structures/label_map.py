@@ -10,13 +10,16 @@ from numbers import Real
 from typing import Any
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.structures.listing import number_in
+from segment_comparison.inputs.structures.listing import IGNORE, number_in
 from segment_comparison.names import name_key
 
 Member = str | int
 """A segment's name or ID, or a label value."""
 
 HandMadePair = tuple[Member | None, Member | None]
+
+MISSED = "missed"
+"""In a mapping, it stands for a segment that one side should have drawn and did not."""
 
 _BACKGROUND_NAMES = {"background", "bg", "clearlabel", "none", "unlabeled", "unlabelled", "unknown"}
 _VALUE = r"[0-9]{1,18}(?:\.0*)?"
@@ -46,7 +49,7 @@ class LabelMap:
     definitions: tuple[Definition, ...] = ()
     links: tuple[Link, ...] = ()
     ignored: int | None = None
-    """nnU-Net's label value for voxels that nobody annotated."""
+    """The label value for voxels that nobody annotated."""
     is_colour_table: bool = False
     """A colour table lists all that could be drawn. Other tables list what the user wants to see, drawn or not."""
 
@@ -65,7 +68,7 @@ class LabelMap:
         """Every label value that belongs to a structure. A mapping of 0 to 0 does not make 0 one."""
         links = (each for each in self.links if each.name or {*each.reference, *each.test} != {0})
         members = [each.members for each in self.definitions] + [each.reference + each.test for each in links]
-        return frozenset(member for group in members for member in group if isinstance(member, int))
+        return frozenset(member for group in (*members, [self.ignored]) for member in group if isinstance(member, int))
 
     @cached_property
     def renumbers(self) -> bool:
@@ -92,7 +95,10 @@ def label_map_of(definitions: Iterable[Definition], links: Iterable[Link] = ()) 
         reference, test = _distinct(before.reference, link.reference), _distinct(before.test, link.test)
         if (reference or test) and not _is_background(link.name or "", reference + test):
             linked[key] = Link(reference, test, before.name)
-    return LabelMap(tuple(joined.values()), tuple(linked.values()))
+    ignored = joined.pop(IGNORE).members if IGNORE in joined else (None,)
+    if len(ignored) > 1 or isinstance(ignored[0], str):
+        raise InputError(f"In labels, {IGNORE!r} stands for {list(ignored)}: give it one label value.")
+    return LabelMap(tuple(joined.values()), tuple(linked.values()), ignored[0])
 
 
 def without_zero(definitions: Iterable[Definition]) -> LabelMap:
@@ -109,7 +115,9 @@ def from_dict(labels: Mapping[Any, Any]) -> LabelMap:
             links.append(Link(members_of(value["reference"]), members_of(value["test"]), str(key)))
             continue
         left, right = members_of(key), members_of(value)
-        if _is_one_name(left) and right and (len(right) > 1 or isinstance(right[0], int) or " + " in right[0]):
+        if (MISSED,) in (left, right):
+            links.append(Link(left, right))
+        elif _is_one_name(left) and right and (len(right) > 1 or isinstance(right[0], int) or " + " in right[0]):
             definitions.append(Definition(str(left[0]), right))
         elif _is_one_name(right) and left and (len(left) > 1 or isinstance(left[0], int)):
             definitions.append(Definition(str(right[0]), left))
@@ -135,7 +143,7 @@ def members_of(value: object) -> tuple[Member, ...]:
 
 
 def hand_made(pairs: Iterable[HandMadePair]) -> LabelMap:
-    """Pairs of a reference and a test segment, for `labels=`. None leaves the other segment unpaired."""
+    """Pairs of a reference and a test segment, for `labels=`. None leaves the other unpaired; MISSED scores it."""
     return label_map_of((), (Link(members_of(reference), members_of(test)) for reference, test in pairs))
 
 

@@ -1,12 +1,18 @@
 """An input's segments without their shapes."""
 
+import os
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.names import name_key
+from segment_comparison.paths import expanded
+
+IGNORE = "ignore"
+"""The name, as nnU-Net writes it, of the label for voxels that nobody annotated."""
 
 _NUMBERED = re.compile(r"(?:segment[\s_-]*)?([0-9]{1,18})", re.IGNORECASE)
 # Slicer gives every new segment the code for "Tissue".
@@ -21,6 +27,8 @@ class Entry(NamedTuple):
     id: str | None
     code: str | None
     is_empty: bool
+    is_model: bool = False
+    """A mesh that is a whole input. It is called after its file or node, which need not say what it shows."""
 
     @property
     def handle(self) -> str | int:
@@ -37,10 +45,16 @@ class Listing:
     source: str
     entries: tuple[Entry, ...]
     identity: str | None = None
+    """A node's ID, or a file's absolute path."""
 
     @cached_property
     def has_names(self) -> bool:
-        return any(entry.name for entry in self.entries)
+        return any(entry.name and entry.name != IGNORE for entry in self.entries)
+
+    @cached_property
+    def has_numbers(self) -> bool:
+        """Whether label values stand for structures in it, which they still do after some segments were renamed."""
+        return not self.has_names or any(not entry.name and not entry.is_empty for entry in self.entries)
 
     def named(self, name: str) -> list[int]:
         """The segments of that name, or those spelled exactly so if there are several."""
@@ -83,7 +97,8 @@ class Listing:
         return found
 
 
-def describe(segmentation: Segmentation) -> Listing:
+def describe(segmentation: Segmentation, source: object = None) -> Listing:
+    """`source` is what the segmentation was read from. A path is kept as given, since a link has neighbours too."""
     entries = []
     for position, segment in enumerate(segmentation.segments, 1):
         name, label = (segment.name or "").strip() or None, segment.label
@@ -93,8 +108,15 @@ def describe(segmentation: Segmentation) -> Listing:
         elif name is None and label is None:
             label = position
         code = None if segment.code in _UNSPECIFIC_CODES else segment.code
-        entries.append(Entry(name, label, segment.id, code, not segment.shape))
-    return Listing(segmentation.source, tuple(entries), segmentation.identity)
+        is_model = isinstance(segment.shape, Mesh) and segment.id is None and len(segmentation.segments) == 1
+        entries.append(Entry(name, label, segment.id, code, not segment.shape, is_model))
+    identity = absolute(source) if isinstance(source, str | os.PathLike) else segmentation.identity
+    return Listing(segmentation.source, tuple(entries), identity)
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    """Without following links, whose targets may be named after patients."""
+    return os.path.abspath(expanded(path))  # noqa: PTH100
 
 
 def number_in(name: str) -> int | None:

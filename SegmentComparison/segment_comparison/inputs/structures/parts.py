@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from segment_comparison.inputs.structures.label_map import Definition, LabelMap, Link, Member
-from segment_comparison.inputs.structures.listing import Listing
+from segment_comparison.inputs.structures.label_map import MISSED, Definition, LabelMap, Link, Member
+from segment_comparison.inputs.structures.listing import IGNORE, Listing
 from segment_comparison.names import name_key
 
 Key = tuple[Literal["name", "value", "link"], str | int]
@@ -18,6 +18,8 @@ class Part(NamedTuple):
     code: str | None = None
     lacking: tuple[str, ...] = ()
     """Names in the label table that belong to the structure, and that this input does not have."""
+    rivals: tuple[str, ...] = ()
+    """Segments that have a label value of the union, under a name that the table does not know."""
 
 
 def parts_of(listing: Listing, label_map: LabelMap | None, is_reference: bool) -> list[Part]:
@@ -47,10 +49,11 @@ def parts_of(listing: Listing, label_map: LabelMap | None, is_reference: bool) -
 
 
 def ignored_in(listing: Listing, label_map: LabelMap | None) -> list[int]:
-    """The position of the segment that marks what nobody annotated, if there is one."""
-    if label_map is None or label_map.ignored is None or listing.has_names:
-        return []
-    return listing.numbered(label_map.ignored)
+    """The positions of the segments that mark what nobody annotated, by their name or by the table's value."""
+    value = label_map.ignored if label_map else None
+    named = [index for index in listing.named(IGNORE) if value is not None or listing.entries[index].name == IGNORE]
+    numbered = [] if value is None else listing.numbered(value)
+    return named + [index for index in numbered if not listing.entries[index].name]
 
 
 def _defined(listing: Listing, label_map: LabelMap, definition: Definition) -> Part | None:
@@ -59,15 +62,22 @@ def _defined(listing: Listing, label_map: LabelMap, definition: Definition) -> P
     if listing.named(definition.name) and not includes_itself:
         return None  # the input has the structure ready made
     found = [_look_up(listing, label_map, member, by_label=False) for member in definition.members]
-    return _part(("name", key), definition.name, definition.code, found)
+    part = _part(("name", key), definition.name, definition.code, found)
+    if part is None or not part.lacking:
+        return part
+    lacking = [member for member, (positions, _) in zip(definition.members, found, strict=True) if positions is None]
+    holders = [index for member in lacking if isinstance(member, int) for index in listing.numbered(member)]
+    names = (listing.entries[index].title for index in holders if index not in part.members)
+    return part._replace(rivals=tuple(name for name in names if name_key(name) not in label_map.by_name))
 
 
 def _linked(listing: Listing, label_map: LabelMap, number: int, link: Link, is_reference: bool) -> Part | None:
     members = link.reference if is_reference else link.test
     found = [_look_up(listing, label_map, member, by_label=True) for member in members]
+    is_drawn = link.reference not in ((), (MISSED,))
     title = link.name or " + ".join(
-        _title(listing, label_map, member, is_own=is_reference or not link.reference)
-        for member in link.reference or link.test
+        _title(listing, label_map, member, is_own=is_reference or not is_drawn)
+        for member in (link.reference if is_drawn else link.test)
     )
     return _part(("link", number), title, None, found)
 
@@ -96,9 +106,12 @@ def _look_up(listing: Listing, label_map: LabelMap, member: Member, by_label: bo
         return _look_up_value(listing, label_map, member, by_label)
     if positions := listing.find(member):
         return positions, []
+    if name_key(member) == MISSED:
+        return [], []
     definition = label_map.by_name.get(name_key(member))
-    if definition and not listing.has_names and all(isinstance(each, int) for each in definition.members):
-        return [index for each in definition.members for index in listing.find(each)], []
+    if definition and listing.has_numbers and all(isinstance(each, int) for each in definition.members):
+        part = _defined(listing, label_map, definition)
+        return (list(part.members), list(part.lacking)) if part else (None, [member])
     if "+" not in member:
         return None, [member]
     words = [word.strip() for word in member.split("+") if word.strip()]
@@ -115,4 +128,6 @@ def _look_up_value(listing: Listing, label_map: LabelMap, value: int, by_label: 
         return positions, []
     definition = label_map.by_value.get(value)
     named = listing.named(definition.name) if definition else []
-    return (named, []) if named else (None, [definition.name if definition else str(value)])
+    if named or (listing.has_numbers and not positions):
+        return named, []
+    return None, [definition.name if definition else str(value)]

@@ -4,16 +4,22 @@ import difflib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from itertools import combinations
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.structures.label_files import read_label_map
 from segment_comparison.inputs.structures.label_map import LabelMap, Member, members_of
 from segment_comparison.inputs.structures.listing import Listing, number_in
+from segment_comparison.inputs.structures.nnunet import own_tables, shared_table
 from segment_comparison.inputs.structures.parts import Key, Part, parts_of
-from segment_comparison.names import listed, name_key, name_words
+from segment_comparison.names import listed, name_key, name_words, tell_apart
 
-_BINARY: tuple[Key, Key] = (("value", 1), ("value", 255))
+BINARY_VALUES = frozenset({1, 255})
+_BINARY: set[Key] = {("value", value) for value in BINARY_VALUES}
+# SNOMED CT's mass, lesion, nodule, cyst, lymph node and neoplasms. A patient can have several of each.
+_CODES_OF_KINDS = {
+    f"SCT:{value}" for value in (4147007, 52988006, 27925004, 367643001, 59441001, 108369006, 372087000, 14799000)
+}
 _MOST_NEAR_MATCH_TRIALS = 40_000
 
 _Sides = list[list[tuple[Listing, list[Part]]]]
@@ -30,23 +36,33 @@ class Structure:
 @dataclass(frozen=True)
 class Run:
     label_map: LabelMap | None = None
-    folder_maps: dict[str, LabelMap] = field(default_factory=dict)
-    """By folder, the dataset.json that names the labels of the files in it."""
+    """From `labels=`."""
+    own_tables: dict[str, LabelMap] = field(default_factory=dict)
+    """Without `labels=`, by a file's path, its dataset.json."""
+    shared_table: LabelMap | None = None
+    """The dataset.json for the label maps that have none of their own."""
     exact_names: frozenset[Key] = frozenset()
-    """Names such as L1-2 and L12 that one input tells apart, so that their spelling counts."""
+    """Names such as CTVn and CTV_N that one input tells apart, so that their spelling counts."""
     aliases: dict[Key, tuple[Key, str]] = field(default_factory=dict)
     """Keys that stand for another structure, with the reason."""
     structures: dict[Key, Structure] = field(default_factory=dict)
     """Those that get rows, in the rows' order."""
+    lone_names: frozenset[Key] = frozenset()
+    """The names that only one side has, whether or not they get rows."""
+    tells_binary_apart: bool = False
+    """Whether an input or the user has shown that 1 and 255 are different structures."""
 
     @property
     def names(self) -> list[str]:
         return [structure.name for structure in self.structures.values()]
 
     def label_map_for(self, listing: Listing) -> LabelMap | None:
-        if self.folder_maps and listing.identity and not listing.has_names:
-            return self.folder_maps.get(str(Path(listing.identity).parent))
-        return self.label_map
+        return self.label_map or self.own_tables.get(listing.identity or "", self.shared_table)
+
+    @property
+    def tables(self) -> list[LabelMap]:
+        distinct = {id(table): table for table in (self.label_map, *self.own_tables.values()) if table}
+        return list(distinct.values())
 
     def parts(self, listing: Listing, is_reference: bool) -> list[Part]:
         parts = parts_of(listing, self.label_map_for(listing), is_reference)
@@ -78,12 +94,13 @@ def survey(
             "The labels map a reference to a test, but a study has only raters: give a table with the columns name "
             "and value, in which several names or values may stand for one structure."
         )
-    run = Run(label_map, {} if label_map else _folder_maps([each for side in listings for each in side]))
+    own = {} if label_map else own_tables([each for side in listings for each in side])
+    run = Run(label_map, own, shared_table(listings, own, symmetric))
     found = _parts(run, listings)
     if exact_names := _names_told_apart(found):
         run = replace(run, exact_names=exact_names)
         found = _parts(run, listings)
-    run = replace(run, aliases=_single_structure(found) or _same_codes(found, symmetric))
+    run = replace(run, aliases=_same_codes(found, symmetric) | _single_structure(found, symmetric))
     structures = _structures(run, found, symmetric)
     if label_map and complete:
         _check_unions_apply(label_map, structures)
@@ -93,25 +110,22 @@ def survey(
     else:
         wanted = _selected(run, found, structures, segments, complete)
     kept = {key: structure for key, structure in structures.items() if key in wanted}
-    return replace(run, structures=_with_near_matches(kept, structures, run, found))
+    return replace(
+        run,
+        structures=_with_near_matches(kept, structures, run, found),
+        lone_names=frozenset(key for key, each in structures.items() if key[0] != "value" and not each.is_shared),
+        tells_binary_apart=any(255 in table.values for table in run.tables)
+        or any(all(map(each.numbered, BINARY_VALUES)) for side in listings for each in side),
+    )
 
 
 def _asked_for(run: Run) -> set[Key]:
     """The structures that have a row even if no input has them."""
-    tables = [each for each in (run.label_map, *run.folder_maps.values()) if each and not each.is_colour_table]
-    return {("name", key) for table in tables for key in table.by_name}
+    return {("name", key) for table in run.tables if not table.is_colour_table for key in table.by_name}
 
 
 def _parts(run: Run, listings: list[list[Listing]]) -> _Sides:
     return [[(each, run.parts(each, number == 0)) for each in side] for number, side in enumerate(listings)]
-
-
-def _folder_maps(listings: list[Listing]) -> dict[str, LabelMap]:
-    if not any(listing.has_names for listing in listings):
-        return {}
-    paths = (Path(listing.identity) for listing in listings if listing.identity and not listing.has_names)
-    tables = (folder / "dataset.json" for folder in sorted({path.parent for path in paths if path.is_absolute()}))
-    return {str(table.parent): read_label_map(table) or LabelMap() for table in tables if table.is_file()}
 
 
 def _names_told_apart(found: _Sides) -> frozenset[Key]:
@@ -122,20 +136,28 @@ def _names_told_apart(found: _Sides) -> frozenset[Key]:
     return frozenset(key for key in told_apart if key[0] == "name")
 
 
-def _single_structure(found: _Sides) -> dict[Key, tuple[Key, str]]:
-    """If every side has one structure only, they are the same one, unless they are different label values."""
-    if any(len(listing.entries) > 1 and len(parts) > 1 for side in found for listing, parts in side):
+def _single_structure(found: _Sides, symmetric: bool) -> dict[Key, tuple[Key, str]]:
+    """If every side has one structure only, they are the same one, unless their names, values or codes differ."""
+    inputs = [each for side in found for each in side]
+    if any(len(listing.entries) > 1 and len(parts) > 1 for listing, parts in inputs):
         return {}
     by_side = [dict.fromkeys(part.key for _, parts in side for part in parts) for side in found]
     keys = list({key: None for side in by_side for key in side})
     values = {key for key in keys if key[0] == "value"}
     if any(key[0] == "link" for key in keys) or any(len(side.keys() - values) > 1 for side in by_side):
         return {}
-    if len(values) > 1 and values != set(_BINARY):
+    codes = {part.code for _, parts in inputs for part in parts if part.code}
+    if (len(values) > 1 and values != _BINARY) or (len(codes) > 1 and values):
         return {}
     # A value beside a name from a label table is another structure, unless it is a binary mask's 255.
-    if values - {_BINARY[1]} and any(len(parts) > 1 for side in found for _, parts in side):
+    if values - {("value", 255)} and any(len(parts) > 1 for _, parts in inputs):
         return {}
+    models = {part.key for listing, parts in inputs for part in parts if any(e.is_model for e in listing.entries)}
+    names = set(keys) - values - models
+    if len(names) > 1 and symmetric:
+        return {}
+    if names & by_side[0].keys():  # each method meets the reference alone
+        keys = [key for key in keys if key in by_side[0] or key not in names]
     reason = "binary masks" if len(values) == len(keys) else "the only segments"
     return dict.fromkeys(keys[1:], (keys[0], reason)) if keys else {}
 
@@ -152,11 +174,15 @@ def _same_codes(found: _Sides, symmetric: bool) -> dict[Key, tuple[Key, str]]:
     held = [{part.key for part in parts} for parts in inputs]
     shared = _shared([{part.key for _, parts in side for part in parts} for side in found], symmetric)
     codes_of_key = Counter(key for keys in by_code.values() for key in keys)
+    titles_of = {part.key: part.title for parts in inputs for part in parts}
     aliases = {}
     for code, keys in by_code.items():
         first, *others = keys
         is_specific = all(len(each & keys.keys()) < 2 for each in held) and all(codes_of_key[key] == 1 for key in keys)
-        if is_specific and len(shared & keys.keys()) < 2 and any(key[0] == "name" for key in keys):
+        titles = [titles_of[key] for key in keys if key[0] == "name"]
+        is_specific &= not any(tell_apart(*two) for two in combinations(titles, 2))
+        is_specific &= code not in _CODES_OF_KINDS
+        if is_specific and len(shared & keys.keys()) < 2 and titles:
             aliases.update(dict.fromkeys(others, (first, f"segments with the same terminology code ({code})")))
     return aliases
 
@@ -178,8 +204,9 @@ def _structures(run: Run, found: _Sides, symmetric: bool) -> dict[Key, Structure
     if run.label_map and run.label_map.renumbers:
         shared = {key for key in shared if key[0] != "value"}
     else:
-        unnamed = (parts for side in found for listing, parts in side if not listing.has_names)
-        shared |= {key for parts in unnamed for part in parts if (key := run.key(part))[0] == "value"}
+        have_numbers = sum(any(listing.has_numbers and listing.entries for listing, _ in side) for side in found) > 1
+        numbered = (parts for side in found for listing, parts in side if have_numbers or not listing.has_names)
+        shared |= {key for parts in numbered for part in parts if (key := run.key(part))[0] == "value"}
     keys = sorted(titles, key=lambda key: (key[0] == "value", key[1] if key[0] == "value" else 0))
     uses: Counter[str] = Counter()
     structures = {}

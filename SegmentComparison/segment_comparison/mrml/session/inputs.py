@@ -1,13 +1,16 @@
 """The nodes and segments that the selectors offer, and which are chosen until the user chooses."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.pairing import Entry, MappingNeededError, describe, match, survey
+from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.inputs.pairing import Entry, describe, match, survey
+from segment_comparison.inputs.proposal import overlapping_segments
 from segment_comparison.inputs.read_options import ReadOptions
-from segment_comparison.inputs.structures.label_map import HandMadePair, Member
+from segment_comparison.inputs.structures.label_map import MISSED, HandMadePair, Member
+from segment_comparison.inputs.structures.listing import IGNORE
 from segment_comparison.mrml.reading.nodes import INPUT_NODE_TYPES, copy_for
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.types import Node, Scene
@@ -81,35 +84,67 @@ def pairs_to_edit(
     reference: Node, test: Node, reading: ReadOptions, by_hand: Sequence[HandMadePair]
 ) -> list[HandMadePair]:
     """The pairs made by hand, and a proposal for the other segments."""
-    proposed = _proposed_pairs(reference, test, reading)
-    tests = [test for _reference, test in proposed if test is not None]
-    kept = {own: partner for own, partner in by_hand if partner is None or partner in tests}
-    return completed_pairs([(own, kept.get(own, partner)) for own, partner in proposed if own is not None], tests)
+    proposed = _proposed_pairs(*(copy_for("reference", node, None, reading).in_world() for node in (reference, test)))
+    tests = segments_among(test for _reference, test in proposed)
+    kept = {own: partner for own, partner in by_hand if partner in (None, MISSED, *tests)}
+    taken = set(segments_among(partner for own, partner in kept.items() if own not in (None, MISSED)))
+    pairs = [
+        (own, kept.get(own, None if partner in taken else partner))
+        for own, partner in proposed
+        if own not in (None, MISSED)
+    ]
+    return completed_pairs(pairs, tests, has_extras(by_hand or proposed))
 
 
-def _proposed_pairs(reference: Node, test: Node, reading: ReadOptions) -> list[HandMadePair]:
-    """Every segment of both nodes once: paired by name where that is possible, and else in their order."""
-    first, second = (describe(copy_for("reference", node, None, reading).local) for node in (reference, test))
+def _proposed_pairs(reference: Segmentation, test: Segmentation) -> list[HandMadePair]:
+    """Every segment of both once: paired as a comparison pairs them, and the rest by their overlap."""
+    reference, test = (
+        replace(each, segments=tuple(segment for segment in each.segments if segment.name != IGNORE))
+        for each in (reference, test)
+    )
+    first, second = describe(reference), describe(test)
     left, right = _members(first.entries), _members(second.entries)
     try:
-        matches = match(first, second, survey([[first], [second]]))
-    except MappingNeededError:
-        return list(zip_longest(left, right))
+        matches = [each for each in match(first, second, survey([[first], [second]])) if not each.unpaired]
+        is_refused = False
+    except InputError:
+        matches, is_refused = [], True
     partners = {each.reference[0]: each.test[0] for each in matches if each.reference and each.test}
-    return completed_pairs([(own, right[partners[n]] if n in partners else None) for n, own in enumerate(left)], right)
+    own = [n for n in range(len(left)) if n not in partners]
+    partners |= overlapping_segments(reference, test, own, set(range(len(right))) - set(partners.values()))
+    missed = {each.reference[0] for each in matches if each.reference}
+    if is_refused and len(partners) == len(right):  # no test segment is left that could be their partner
+        missed = set(own)
+    pairs = [
+        (each, right[partners[n]] if n in partners else MISSED if n in missed else None) for n, each in enumerate(left)
+    ]
+    extras = {each.test[0] for each in matches if each.test} - set(partners.values())
+    return completed_pairs(pairs, right, bool(extras))
 
 
-def completed_pairs(pairs: Sequence[HandMadePair], tests: Sequence[Member | None]) -> list[HandMadePair]:
-    """With the test segments that are left over, which must not find a partner by name."""
+def completed_pairs(pairs: Sequence[HandMadePair], tests: Sequence[Member], are_extra: bool) -> list[HandMadePair]:
+    """With the test segments that are left over, which are scored as extra or else not at all."""
     used = {test for _reference, test in pairs}
-    return [*pairs, *((None, test) for test in tests if test not in used)]
+    return [*pairs, *((MISSED if are_extra else None, test) for test in tests if test not in used)]
+
+
+def has_extras(pairs: Sequence[HandMadePair]) -> bool:
+    return any(reference == MISSED for reference, _test in pairs)
+
+
+def segments_among(members: Iterable[Member | None]) -> list[Member]:
+    """One side of the pairs, without what stands for no segment."""
+    return list(dict.fromkeys(each for each in members if each is not None and each != MISSED))
 
 
 def _members(entries: Sequence[Entry]) -> list[Member]:
     """Names and label values, which fit other cases too. An ID stands in for a name that occurs twice."""
     plain = [entry.handle for entry in entries]
     counts = Counter(plain)
-    return [entry.id if counts[own] > 1 and entry.id else own for entry, own in zip(entries, plain, strict=True)]
+    return [
+        entry.id if (counts[own] > 1 or own == MISSED) and entry.id else own
+        for entry, own in zip(entries, plain, strict=True)
+    ]
 
 
 def _reference_score(node: Node) -> int:

@@ -8,16 +8,20 @@ from segment_comparison.api.runner.names.matching import Matcher
 from segment_comparison.cohort.design import CaseDesign, Design
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
-from segment_comparison.inputs.cases import Item, located
+from segment_comparison.inputs.cases import REFERENCE, Item, located
 from segment_comparison.inputs.pairing import (
     LabelMap,
     Listing,
+    MappingNeededError,
     Run,
     describe,
+    ignored_by,
     pair_segments,
     read_label_map,
+    refusal_with_guess,
     structures_of,
     survey,
+    with_ignored,
 )
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import read_segmentation
@@ -101,23 +105,29 @@ class LoadedCase:
     def pairs(self, first: int, second: int) -> list[Pair]:
         """Those with a segment, in an order that does not depend on the other cases."""
         matches, _, refusal = self.matcher(self.listings[first], self.listings[second])
+        inputs, items = [self.segmentation(first), self.segmentation(second)], self.design.items
         if refusal:
-            raise refusal
-        tables = (self.run.label_map_for(self.listings[number]) for number in (first, second))
-        has_unions = any(each.reference[1:] or each.test[1:] for each in matches)
-        if (self.design.is_study or not has_unions) and not any(table and table.ignored for table in tables):
-            pairs = [
+            raise refusal_with_guess(*inputs) if isinstance(refusal, MappingNeededError) else refusal
+        if self.design.is_study or not any(each.reference[1:] or each.test[1:] for each in matches):
+            plain = (
                 Pair(name, self._segment(first, name, a), self._segment(second, name, b), unpaired, notes)
                 for name, a, b, unpaired, notes in matches
-            ]
+            )
+            pairs = with_ignored(plain, self.ignored(first), self.ignored(second))
         else:
-            pairs = pair_segments(self.segmentation(first), self.segmentation(second), run=self.run)
-        skipped = not_annotated(self.run, self.design.items[first], self.design.items[second])
+            pairs = pair_segments(inputs[0], inputs[1], run=self.run)
+        skipped = not_annotated(self.run, items[first], items[second])
         return [
             replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if skipped and name_key(pair.name) in skipped else pair
             for pair in sorted(pairs, key=lambda pair: pair.name)
             if pair.reference or pair.test
         ]
+
+    def ignored(self, number: int) -> Segment | None:
+        """What a reference or a human rater marks as not annotated. A method's mark is only background."""
+        item = self.design.items[number]
+        may_ignore = not item.is_algorithm if self.design.is_study else item.side == REFERENCE
+        return ignored_by(self.segmentation(number), self.listings[number], self.run) if may_ignore else None
 
     def prepare(self) -> None:
         """Do once what all the comparisons between raters share."""
@@ -147,8 +157,8 @@ def not_annotated(run: Run, *items: Item) -> set[str]:
 
 def meant_names(name: str, run: Run) -> set[str]:
     """As keys: the name itself and, for a label value, what the run's label tables call it."""
-    value, tables = number_in(name), filter(None, (run.label_map, *run.folder_maps.values()))
-    named = [table.by_value[value].name for table in tables if value is not None and value in table.by_value]
+    value = number_in(name)
+    named = [table.by_value[value].name for table in run.tables if value is not None and value in table.by_value]
     return set(map(name_key, (name, *named)))
 
 
@@ -161,7 +171,7 @@ def read_item(item: Item, reading: ReadOptions) -> Segmentation | Failure:
     except Exception as error:
         return Failure(f"{owner}: {Failure.of(error).reason}", may_pass=True)
     # The files of one case often have the same name.
-    return replace(segmentation, source=f"{segmentation.source} ({owner})")
+    return replace(segmentation, source=f"{segmentation.source} ({owner})", identity=item.identity)
 
 
 def load_case(

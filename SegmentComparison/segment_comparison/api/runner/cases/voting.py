@@ -1,7 +1,7 @@
 """The consensus of a case's human raters, and each rater's comparison with that of the others."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,8 @@ from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.geometry.voxels.runs import Runs, union
-from segment_comparison.inputs.structures.parts import ignored_in
+from segment_comparison.inputs.pairing import with_ignored
+from segment_comparison.inputs.structures.listing import IGNORE
 from segment_comparison.measures.case import Case
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.names import name_key
@@ -33,7 +34,10 @@ def voters_of(design: CaseDesign, without: str | None = None) -> list[int]:
 
 
 def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segmentation:
-    """The structures that at least two of the voters looked for. A voter who has no such segment votes against."""
+    """The structures that at least two of the voters looked for. A voter who has no such segment votes against.
+
+    Voxels that any voter ignores get no vote, and become the segment `ignore`.
+    """
     if len(voters) < FEWEST_VOTERS:
         raise InputError(f"The case {loaded.design.name} has no consensus, which takes two human raters: add one.")
     case = loaded.grid(voters)
@@ -44,6 +48,7 @@ def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segm
     ballots = [
         (each, loaded.structures(voter), _abstains(loaded, voter)) for voter, each in zip(voters, inputs, strict=True)
     ]
+    ignored = _ignored_by(loaded, case, voters)
     segments = []
     for (kind, value), structure in loaded.run.structures.items():
         drawn = {
@@ -51,10 +56,13 @@ def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segm
         }
         if structure.is_shared and len(drawn) >= FEWEST_VOTERS:
             votes = [case.frame.voxels(case.outline(segment, owner).shape)[0] for owner, segment in drawn.items()]
-            mask = Mask(consensus(votes, method, _image_voxels(grid, votes)), case.frame.affine)
+            voxels = _image_voxels(grid, [*votes, ignored]) - ignored.count
+            chosen = consensus([each - ignored for each in votes] if ignored else votes, method, voxels)
             color = next((segment.color for segment in drawn.values() if segment and segment.color), None)
-            name, label = (None, int(value)) if kind == "value" else (structure.name, None)
-            segments.append(Segment(mask, name, label, color=color))
+            name, label = (None, int(value)) if kind == "value" else (structure.name, _common_label(drawn.values()))
+            segments.append(Segment(Mask(chosen, case.frame.affine), name, label, color=color))
+    if ignored:
+        segments.append(Segment(Mask(ignored, case.frame.affine), IGNORE))
     source = f"the {'STAPLE' if method == 'staple' else method} consensus"
     return Segmentation(source, tuple(segments), grid, inputs[0].calibrated, placement=inputs[0].placement)
 
@@ -64,8 +72,10 @@ def against_consensus(loaded: LoadedCase, others: Segmentation, voters: Sequence
     rater, case = loaded.segmentation(number), loaded.grid([voters[0], number])
     loaded.pairs(voters[0], number)
     own, skipped = loaded.structures(number), _abstains(loaded, number)
-    ignored = _ignored_by(loaded, case, voters), _ignored_by(loaded, case, [number])
-    pairs = [Pair(segment.title, segment, own.get(segment.title), ignored=ignored) for segment in others.segments]
+    agreed = {segment.title: segment for segment in others.segments}
+    ignored = agreed.pop(IGNORE, None)
+    plain = (Pair(name, segment, own.get(name)) for name, segment in agreed.items())
+    pairs = with_ignored(plain, ignored, loaded.ignored(number))
     pairs = [
         replace(pair, unpaired=True, notes=(NOT_ANNOTATED,)) if name_key(pair.name) in skipped else pair
         for pair in sorted(pairs, key=lambda pair: pair.name)
@@ -74,15 +84,16 @@ def against_consensus(loaded: LoadedCase, others: Segmentation, voters: Sequence
     return case.compare(others, rater, pairs)
 
 
-def _ignored_by(loaded: LoadedCase, case: Case, numbers: Sequence[int]) -> Segment | None:
+def _ignored_by(loaded: LoadedCase, case: Case, numbers: Sequence[int]) -> Runs:
     """The voxels to which any of these inputs gives the label 'ignore'."""
-    parts = [
-        case.frame.voxels(case.outline(owner.segments[index], owner).shape)[0]
-        for owner, listing in ((loaded.segmentation(number), loaded.listings[number]) for number in numbers)
-        if (table := loaded.run.label_map_for(listing)) and table.ignored
-        for index in ignored_in(listing, table)
-    ]
-    return Segment(Mask(union(parts), case.frame.affine)) if parts else None
+    marks = [(mark, loaded.segmentation(number)) for number in numbers if (mark := loaded.ignored(number))]
+    return union([case.frame.voxels(case.outline(*each).shape)[0] for each in marks])
+
+
+def _common_label(segments: Iterable[Segment | None]) -> int | None:
+    """Kept so that the consensus is numbered as its voters are."""
+    labels = {segment.label for segment in segments if segment}
+    return labels.pop() if len(labels) == 1 else None
 
 
 def _abstains(loaded: LoadedCase, number: int) -> set[str]:

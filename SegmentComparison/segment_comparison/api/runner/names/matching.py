@@ -30,7 +30,7 @@ class Matcher:
             return Matched([], _digest(str(error)), error)
         matched = Matched(matches, _digest(sorted(tuple(each) for each in matches if each.reference or each.test)))
         # Notes name the inputs, and a label table beside an input applies to that input alone.
-        if not self._run.folder_maps and not any(each.notes for each in matches):
+        if not self._run.own_tables and not any(each.notes for each in matches):
             self._known[reference.entries, test.entries] = matched
         return matched
 
