@@ -219,6 +219,7 @@ set(MODULE_SCRIPTS
   segment_comparison/outputs/folder.py
   segment_comparison/outputs/headings.py
   segment_comparison/outputs/notes.py
+  segment_comparison/outputs/origin.py
   segment_comparison/outputs/report/__init__.py
   segment_comparison/outputs/report/cohort/__init__.py
   segment_comparison/outputs/report/cohort/cases.py

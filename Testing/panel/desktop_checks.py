@@ -119,9 +119,11 @@ class PanelTest(unittest.TestCase):
     def test_a_long_table_fills_as_it_is_scrolled(self):
         from segment_comparison.measures.catalogue import Column
         from segment_comparison.mrml.session.sheet import Sheet
+        from segment_comparison.outputs.origin import Origin
         from segment_comparison.panel.widgets.dialogs import showSheet
 
-        showSheet("", Sheet([Column("n", "n", "", "")], [{"segment": "a", "n": n} for n in range(50_000)]), {})
+        sheet = Sheet([Column("n", "n", "", "")], [{"segment": "a", "n": n} for n in range(50_000)])
+        showSheet("", sheet, Origin("a", "b"), {})
         self.settle()
         dialog = slicer.app.activeModalWidget()
         table = dialog.findChild(qt.QTableWidget)

@@ -1,8 +1,11 @@
 """What `compare` returns."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Self
 
 from segment_comparison.api.protection import check_output
 from segment_comparison.errors import InputError
@@ -11,6 +14,7 @@ from segment_comparison.measures.catalogue import Column, Row, measures_for, row
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.settings import Settings
 from segment_comparison.outputs.notes import grouped_notes
+from segment_comparison.outputs.origin import Origin
 from segment_comparison.outputs.tables import write_csv, write_json
 from segment_comparison.outputs.text import text_table
 
@@ -27,25 +31,29 @@ class Table:
         rows: Sequence[Row],
         comparisons: Sequence[Comparison],
         inputs: Sequence[object],
+        origin: Callable[[], Origin],
     ) -> None:
         calibrated = all(comparison.frame.calibrated for comparison in comparisons)
         is_2d = any(comparison.frame.flat_axis is not None for comparison in comparisons)
         self.columns = [column.in_space(calibrated, is_2d) for column in columns]
         self.comparisons = comparisons
         self._shown_names = {own.name: shown.name for own, shown in zip(columns, self.columns, strict=True)}
-        self._rows, self._inputs = rows, inputs
+        self._rows, self._inputs, self._origin = rows, inputs, origin
 
     def rows(self) -> list[Row]:
         """A list of dicts, keyed like the CSV."""
         return [{shown: row[own] for own, shown in self._shown_names.items()} for row in self._rows]
 
     def save_csv(self, path: str | Path) -> None:
-        write_csv(self._checked(path), [column.name for column in self.columns], self.rows())
+        """The rows at full precision, followed by the names of both inputs in `reference_input` and `test_input`."""
+        columns, rows = self._origin().added_to(self.columns, self.rows())
+        write_csv(self._checked(path), [column.name for column in columns], rows)
 
     def save_xlsx(self, path: str | Path) -> None:
+        """The same table as `save_csv`, and a sheet that defines its columns."""
         from segment_comparison.outputs.workbook import write_xlsx
 
-        write_xlsx(self._checked(path), {"results": (self.columns, self.rows())})
+        write_xlsx(self._checked(path), {"results": self._origin().added_to(self.columns, self.rows())})
 
     def __repr__(self) -> str:
         return text_table(self.columns[:_PRINTED_COLUMNS], self.rows())
@@ -72,7 +80,14 @@ class Result(Table):
         measures = measures_for(settings)
         rows = [row_of(comparison, measures) for comparison in comparisons]
         inputs = [reference.identity, test.identity, *further_inputs]
-        super().__init__([measure.column for measure in measures], rows, comparisons, inputs)
+        origin = partial(Origin, reference.source, test.source)
+        super().__init__([measure.column for measure in measures], rows, comparisons, inputs, origin)
+
+    def with_origin(self, origin: Callable[[], Origin]) -> Self:
+        """A copy whose files say what `origin` gives when they are written: the inputs' names, and any staleness."""
+        result = copy(self)
+        result._origin = origin
+        return result
 
     def comparison(self, segment: str | int | None = None) -> Comparison:
         """The surfaces and distances behind a row."""
@@ -104,7 +119,9 @@ class Result(Table):
         return self._details(lesion_rows)
 
     def save_json(self, path: str | Path) -> None:
-        sources = {"reference": self.reference.source, "test": self.test.source}
+        origin = self._origin()
+        sources = {"reference": origin.reference, "test": origin.test}
+        sources |= {"out_of_date": origin.staleness} if origin.staleness else {}
         write_json(self._checked(path), self.rows(), **sources, methods=self.methods_text())
 
     def save_surface(self, path: str | Path, segment: str | int | None = None) -> None:
@@ -118,13 +135,13 @@ class Result(Table):
         """The distance map, as .png or .svg."""
         from segment_comparison.outputs.figures.pair import save_distance_map
 
-        save_distance_map(self.comparison(segment), self._checked(path))
+        save_distance_map(self.comparison(segment), self._checked(path), self._origin())
 
     def save_histogram(self, path: str | Path, segment: str | int | None = None) -> None:
         """The cumulative histogram, as .png or .svg."""
         from segment_comparison.outputs.figures.pair import save_histogram
 
-        save_histogram(self.comparison(segment), self._checked(path))
+        save_histogram(self.comparison(segment), self._checked(path), self._origin())
 
     def save_report(self, path: str | Path) -> None:
         """One self-contained HTML file."""
@@ -132,8 +149,7 @@ class Result(Table):
 
         write_pair_report(
             self._checked(path),
-            reference=self.reference.source,
-            test=self.test.source,
+            origin=self._origin(),
             columns=self.columns,
             rows=self.rows(),
             comparisons=self.comparisons,
@@ -167,7 +183,8 @@ class Result(Table):
         parts = [rows_of(comparison) for comparison in self.comparisons if comparison.status != "unpaired"]
         if not parts:
             raise InputError("No segments are paired, so there is nothing to break down: see the rows' notes.")
-        return Table(parts[0][0], [row for _, rows in parts for row in rows], self.comparisons, self._inputs)
+        rows = [row for _, rows in parts for row in rows]
+        return Table(parts[0][0], rows, self.comparisons, self._inputs, self._origin)
 
 
 def _column_names(settings: Settings) -> set[str]:

@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from threading import current_thread, main_thread
 from typing import Any, cast
 
 import numpy as np
 
 from segment_comparison.api.compare import compare
-from segment_comparison.api.options import Options, read_options
+from segment_comparison.api.options import INPUT_OPTIONS, Options, read_options
 from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
@@ -20,11 +21,12 @@ from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.reading.fingerprint import fingerprint_of
 from segment_comparison.mrml.reading.nodes import INPUT_ROLES, REGION_ROLES, NodeCopy, copy_for, is_node
 from segment_comparison.mrml.reading.segmentations import chosen_segment
-from segment_comparison.mrml.record import Record, RecordedInput
+from segment_comparison.mrml.record import RECORD_ATTRIBUTE, Record, RecordedInput, is_out_of_date
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.models import MODEL, ColouredSurface, ModelStyle, coloured_surface, write_model
 from segment_comparison.mrml.writing.outputs import check_output
 from segment_comparison.mrml.writing.tables import TABLE, write_table
+from segment_comparison.outputs.origin import EDITED, Origin
 from segment_comparison.progress import Progress
 
 SegmentKey = str | int | None
@@ -56,6 +58,15 @@ class SceneResult(Result):
     def __init__(self, result: Result, tableNode: Node, modelNode: Node | None) -> None:
         vars(self).update(vars(result))
         self.tableNode, self.modelNode = tableNode, modelNode
+        origin, stored = result._origin(), tableNode.GetAttribute(RECORD_ATTRIBUTE)
+
+        def origin_now() -> Origin:
+            """The table knows the inputs for as long as it holds this result. Only the main thread may ask it."""
+            is_ours = tableNode.GetScene() is not None and tableNode.GetAttribute(RECORD_ATTRIBUTE) == stored
+            is_edited = current_thread() is main_thread() and is_ours and is_out_of_date(tableNode)
+            return replace(origin, staleness=EDITED) if is_edited else origin
+
+        self._origin = origin_now
 
 
 def take_snapshot(
@@ -111,7 +122,7 @@ def recorded(snapshot: Snapshot, result: Result) -> Record:
         for name, copy in snapshot.copies.items()
     }
     given = {**snapshot.arguments, "referenceSegment": snapshot.segments[0], "testSegment": snapshot.segments[1]}
-    options = {name: plain(value) for name, value in given.items() if value is not None}
+    options = {name: plain(name, value) for name, value in given.items() if value is not None}
     return Record(result.columns, result.rows(), options, inputs, result.methods_text())
 
 
@@ -160,16 +171,21 @@ def copied(scene: Scene, role: str, value: Any, only: SegmentKey, reading: ReadO
     return copy
 
 
-def plain(value: object) -> object:
+def plain(option: str, value: object) -> object:
     """As JSON can hold it. A saved scene gives away no folder names."""
+    is_path = isinstance(value, str) and option in (*SIDES, *INPUT_OPTIONS)
+    return _as_json(Path(str(value)) if is_path else value)
+
+
+def _as_json(value: object) -> object:
     if isinstance(value, NodeCopy):
         return value.local.source
-    if isinstance(value, os.PathLike) or (isinstance(value, str) and Path(value).is_absolute()):
+    if isinstance(value, os.PathLike):
         return Path(value).name
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): _as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set) or (isinstance(value, np.ndarray) and value.ndim == 1):
-        return [plain(item) for item in value]
+        return [_as_json(item) for item in value]
     if isinstance(value, np.generic):
         return value.item()
     return value if isinstance(value, str | int | float | None) else f"({type(value).__name__})"

@@ -40,7 +40,7 @@ class CohortTab(Section):
         self.onClick(ui.runButton, cohort.run)
         self.onClick(ui.reportButton, lambda: cohort.report(self.session.exporter, _open))
         self.onClick(ui.folderButton, lambda: _open(cohort.report_path.parent))
-        self.onClick(ui.methodsButton, lambda: showMethods(cohort.methods))
+        self.onClick(ui.methodsButton, lambda: showMethods(cohort.methods, cohort.staleness))
 
     def refresh(self) -> None:
         super().refresh()

@@ -16,7 +16,16 @@ from segment_comparison.panel.pairing_dialog import pairByHand
 from segment_comparison.panel.section import Host, Section
 from segment_comparison.panel.widgets.controls import Chooser, plainToolTip
 
-_EDITED_CHOICES = ("tolerance", "percentiles", "labels_path", "threshold", "pixel_size", "signed", "hide_inputs")
+_EDITED_CHOICES = (
+    "tolerance",
+    "percentiles",
+    "labels_path",
+    "threshold",
+    "background",
+    "pixel_size",
+    "signed",
+    "hide_inputs",
+)
 
 
 class OptionsSection(Section):
@@ -52,7 +61,10 @@ class OptionsSection(Section):
     def _bindChoosers(self) -> None:
         ui = self.ui
         conventions = {"": _("Default"), **{name: name for name in CONVENTIONS}, ALL: _("All, side by side")}
-        tips = [_("standard, or mesh for two meshes."), *(each.summary for each in CONVENTIONS.values())]
+        tips = [
+            _("standard, or mesh for two inputs without voxels: contours or meshes."),
+            *(each.summary for each in CONVENTIONS.values()),
+        ]
         self.bindChooser(ui.convention, "convention", conventions, tips)
         self.bindChooser(ui.border, "border", {"closed": _("Closed: cut faces count"), "open": _("Open: they do not")})
         alignments = {
@@ -61,6 +73,8 @@ class OptionsSection(Section):
             "voxels": _("Voxels: ignore the headers"),
         }
         self.bindChooser(ui.align, "align", alignments)
+        spaces = {"": _("As the file says, or else LPS"), "LPS": "LPS", "RAS": "RAS"}
+        self.bindChooser(ui.mesh_space, "mesh_space", spaces)
         self.bindChooser(ui.side, "side", {"": _("The farther one"), "reference": _("Reference"), "test": _("Test")})
 
     def _measureBox(self, name: str) -> qt.QCheckBox:

@@ -41,7 +41,7 @@ class PairTab(Section):
         self.onClick(ui.compareButton, self.pair.compare)
         self.onClick(ui.pairingButton, lambda: pairByHand(self))
         self.onClick(ui.copyButton, self._copy)
-        self.onClick(ui.methodsButton, lambda: showMethods(self.pair.record.methods if self.pair.record else ""))
+        self.onClick(ui.methodsButton, self._showMethods)
         self.addExportMenu(ui.saveButton, lambda: pair_exports(session))
         self._addDetailsMenu()
 
@@ -83,8 +83,14 @@ class PairTab(Section):
             slicer.util.resetSliceViews()
 
     def _copy(self) -> None:
-        if self.pair.sheet:
-            slicer.app.clipboard().setText(clipboard_text(self.pair.sheet))
+        self.pair.check_for_edits()
+        if self.pair.sheet and self.pair.origin:
+            slicer.app.clipboard().setText(clipboard_text(self.pair.sheet, self.pair.origin))
+
+    def _showMethods(self) -> None:
+        self.pair.check_for_edits()
+        if self.pair.record:
+            showMethods(self.pair.record.methods, self.pair.staleness)
 
     def _addDetailsMenu(self) -> None:
         menu = qt.QMenu(self.ui.detailsButton)
@@ -100,10 +106,15 @@ class PairTab(Section):
         self.ui.detailsButton.setMenu(menu)
 
     def _breakDown(self, title: str, stem: str, tableOf: Callable[..., Table]) -> None:
-        def show(table: Table) -> None:
-            sheet = Sheet(table.columns, table.rows())
-            saves = {each.title + "…": self.acting(partial(self.save, each)) for each in table_exports(sheet, stem)}
-            showSheet(title, sheet, saves)
+        if (result := self.pair.result) is None:
+            return
 
-        result = self.pair.result
+        def show(table: Table) -> None:
+            self.pair.check_for_edits()
+            sheet, origin = Sheet(table.columns, table.rows()), self.pair.origin_of(result)
+            exports = table_exports(sheet, origin, stem)
+            showSheet(
+                title, sheet, origin, {each.title + "…": self.acting(partial(self.save, each)) for each in exports}
+            )
+
         self.session.exporter.start(title, lambda progress: tableOf(result), show)

@@ -20,12 +20,22 @@ from segment_comparison.panel.widgets.dialogs import offerInstallation
 _WATCHING_MS = 50
 
 
+class _PlacesInSettings:
+    """The paths that scenes refer to by key stay on this computer, in Slicer's settings."""
+
+    def get(self, key: str, /) -> str | None:
+        return str(slicer.app.userSettings().value(f"SegmentCompare/Places/{key}", ""))
+
+    def __setitem__(self, key: str, text: str, /) -> None:
+        slicer.app.userSettings().setValue(f"SegmentCompare/Places/{key}", text)
+
+
 class Panel:
     def __init__(self, logic: SegmentCompareLogic, layout: Widget, uiFolder: Path) -> None:
         self._timer = qt.QTimer()
         self._timer.setSingleShot(True)
         self._timer.connect("timeout()", self._poll)
-        self.session = Session(logic, self._wake)
+        self.session = Session(logic, self._wake, _PlacesInSettings())
         host = Host(self.session, uiFolder, self.refresh)
         self.pairTab = PairTab(host)
         self.cohortTabs = {kind: CohortTab(host, cohort) for kind, cohort in self.session.cohorts.items()}

@@ -87,7 +87,7 @@ class Section:
         menu = qt.QMenu(button)
         actions = [menu.addAction(export.title) for export in exports()]
         for number, action in enumerate(actions):
-            action.connect("triggered()", self.acting(partial(lambda index: self.save(exports()[index]), number)))
+            action.connect("triggered()", self.acting(partial(self._export, exports, number)))
         button.setMenu(menu)
 
         def update() -> None:
@@ -99,6 +99,10 @@ class Section:
     def save(self, export: Export) -> None:
         if path := askWhereToSave(export):
             start_export(self.session, export, path)
+
+    def _export(self, exports: Callable[[], list[Export]], index: int) -> None:
+        self.session.pair.check_for_edits()
+        self.save(exports()[index])
 
     def _choose(self, choice: str, value: object) -> None:
         self.session.choose(**{choice: value})

@@ -169,7 +169,7 @@ class CohortLogic:
 
 def _prepared(run: Callable[..., Any], options: Mapping[str, Any], progress: Progress | None, title: str) -> Any:
     shaping = (name for name in (*Options.__annotations__, "consensus") if options.get(name) is not None)
-    recorded = {name: steps.plain(options[name]) for name in shaping}
+    recorded = {name: steps.plain(name, options[name]) for name in shaping}
 
     def work(report: Progress) -> Any:
         result = run(progress=report)

@@ -1,8 +1,12 @@
 """What the user has chosen in the panel, kept in a parameter node so that it is saved with the scene."""
 
+import hashlib
 import json
+import uuid
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import slicer
 
@@ -12,8 +16,9 @@ from segment_comparison.measures.settings import BORDERS, DEFAULT_TOLERANCE_MM
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.outputs import modifying
+from segment_comparison.paths import expanded
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MODULE_NAME = "SegmentCompare"
 PARAMETER = "Choices"
 NODE = "node"
@@ -23,6 +28,25 @@ TAB = "pair"
 """The tab whose inputs are nodes."""
 
 _NODE_CLASS = "vtkMRMLScriptedModuleNode"
+_LARGEST_LABELS_BYTES = 10_000_000
+_PLACES = (
+    "labels_path",
+    *("batch_reference", "batch_folders", "batch_manifest", "batch_out"),
+    *("study_folders", "study_manifest", "study_out"),
+)
+"""The choices that are paths. Folders are often named after patients, so a scene holds only a key to them."""
+_SIGNATURE_OF_FORMAT_1 = (
+    *("reference_segment", "test_segment", "pairs", "convention", "tolerance", "percentiles", "measures", "border"),
+    *("region", "region_margin_mm", "region_segment", "within", "within_segment", "align", "labels_path", "threshold"),
+)
+
+
+class Places(Protocol):
+    """Text by key, on this computer."""
+
+    def get(self, key: str, /) -> str | None: ...
+
+    def __setitem__(self, key: str, text: str, /) -> None: ...
 
 
 def _shapes_numbers(default: Any) -> Any:
@@ -58,6 +82,8 @@ class Choices:
     align: str = _shapes_numbers("")
     labels_path: str = _shapes_numbers("")
     threshold: str = _shapes_numbers("")
+    background: str = _shapes_numbers("")
+    mesh_space: str = _shapes_numbers("")
 
     show_surface: bool = True
     show_outlines: bool = True
@@ -87,14 +113,30 @@ class Choices:
     @property
     def signature(self) -> str:
         """Equal for choices that give the same numbers from the same nodes."""
-        return json.dumps([getattr(self, each.name) for each in fields(self) if each.metadata])
+        values = asdict(self) | {"labels_path": labels_digest(self)}
+        shaping = [each for each in fields(self) if each.metadata and values[each.name] != each.default]
+        return json.dumps({each.name: values[each.name] for each in shaping}, sort_keys=True)
+
+
+def labels_digest(choices: Choices) -> str:
+    """Changes with the labels file's content, and not with its place. Empty without a file."""
+    if not choices.labels_path:
+        return ""
+    path = expanded(choices.labels_path)
+    with suppress(OSError, ValueError):
+        if path.is_file() and path.stat().st_size < _LARGEST_LABELS_BYTES:
+            return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return "unread"
 
 
 class Store:
     """Choices and nodes by role. The parameter node is made at the first change."""
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, places: Places | None = None) -> None:
+        """`places` keeps the choices that are paths, outside the scene."""
         self.scene = scene
+        self._places: Places = {} if places is None else places
+        self._current_places: tuple[str, dict[str, Any]] = ("", {})
         self._parsed: tuple[str, Choices, str] = ("", Choices(), "")
         self._unsaved: dict[str, Node] = {}
         """The nodes that a saved scene leaves out, to which the parameter node must therefore not refer."""
@@ -109,8 +151,27 @@ class Store:
         return self._read()[1]
 
     def change(self, **changes: Any) -> None:
-        document = {"format_version": FORMAT_VERSION, **asdict(replace(self.choices, **changes))}
-        self._made().SetParameter(PARAMETER, json.dumps(document))
+        document = asdict(replace(self.choices, **changes))
+        places = {name: value for name in _PLACES if (value := _frozen(document.pop(name)))}
+        if places != self._current_places[1]:
+            self._current_places = uuid.uuid4().hex if places else "", places
+        # Where the key leads nowhere, the file's name says what to choose again, and keeps it from being left out.
+        document |= {"labels_path": Path(places.get("labels_path", "")).name, "places": self._current_places[0]}
+        self._made().SetParameter(PARAMETER, json.dumps({"format_version": FORMAT_VERSION, **document}))
+
+    def remember_places(self) -> None:
+        """Keep the paths for when the scene is reopened. That is worth it once they have been used."""
+        key, places = self._current_places
+        if places:
+            self._places[key] = json.dumps(places)
+
+    def renew(self) -> None:
+        """Take the paths out of a scene that an earlier version saved."""
+        if (parameters := self._found()) is not None and not self.problem:
+            text = parameters.GetParameter(PARAMETER)
+            if text and json.loads(text)["format_version"] < FORMAT_VERSION:
+                self.change()
+                self.remember_places()
 
     def node(self, role: str) -> Node:
         """None if the role has no node."""
@@ -133,7 +194,7 @@ class Store:
         text = "" if parameters is None else parameters.GetParameter(PARAMETER)
         if text != self._parsed[0]:
             try:
-                self._parsed = text, _parsed(text), ""
+                self._parsed = text, self._parse(text) if text else Choices(), ""
             except InputError as error:
                 self._parsed = text, Choices(), str(error)
         return self._parsed[1:]
@@ -149,17 +210,28 @@ class Store:
             self.scene.AddNode(node)
         return self._found()
 
+    def _parse(self, text: str) -> Choices:
+        try:
+            document = json.loads(text)
+            if (version := document.pop("format_version")) <= FORMAT_VERSION:
+                if (key := document.pop("places", "")) != self._current_places[0]:
+                    self._current_places = key, _frozen_values(json.loads(self._places.get(key) or "{}"))
+                choices = Choices(**_frozen_values(document) | self._current_places[1])
+                return _with_new_signature(choices) if version == 1 else choices
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise InputError(_("The choices saved with this scene are damaged: choose again.")) from error
+        raise InputError(_("The choices in this scene were saved by a newer version: update it, or choose again."))
 
-def _parsed(text: str) -> Choices:
-    if not text:
-        return Choices()
-    try:
-        document = json.loads(text)
-        if document.pop("format_version") <= FORMAT_VERSION:
-            return Choices(**{name: _frozen(value) for name, value in document.items()})
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(_("The choices saved with this scene are damaged: choose again.")) from error
-    raise InputError(_("The choices in this scene were saved by a newer version: update it, or choose again."))
+
+def _with_new_signature(choices: Choices) -> Choices:
+    if not choices.compared_with:
+        return choices
+    compared = dict(zip(_SIGNATURE_OF_FORMAT_1, json.loads(choices.compared_with), strict=True))
+    return replace(choices, compared_with=Choices(**_frozen_values(compared)).signature)
+
+
+def _frozen_values(document: dict[str, Any]) -> dict[str, Any]:
+    return {name: _frozen(value) for name, value in document.items()}
 
 
 def _frozen(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """A batch or an observer study, run from the panel."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 from segment_comparison.errors import InputError, MissingPackageError
 from segment_comparison.measures.catalogue import LEADING, Row
 from segment_comparison.mrml.logic import SegmentCompareLogic
-from segment_comparison.mrml.session.choices import Store
+from segment_comparison.mrml.session.choices import Store, labels_digest
 from segment_comparison.mrml.session.options import cohort_options, in_panel_words
 from segment_comparison.mrml.session.sheet import Sheet
 from segment_comparison.mrml.session.translation import _
@@ -53,6 +54,8 @@ class Cohort:
         return "" if self._chosen("out") else _("Choose an output folder for the tables and the report.")
 
     def run(self) -> None:
+        if self.why_not():  # A file may have gone since the button was enabled.
+            return
         call, folder = self._call(), expanded(self._chosen("out"))
         choices = self._store.choices
         saves_consensus = self.kind == "study" and choices.save_consensus
@@ -64,7 +67,8 @@ class Cohort:
             return result
 
         self.clear()
-        self._called = repr(call)
+        self._store.remember_places()
+        self._called = self._signature()
         self.worker.start(_("Comparing"), work, partial(self._publish, folder))
 
     def open_case(self, index: int) -> None:
@@ -87,20 +91,24 @@ class Cohort:
         return (self.folder or expanded(self._chosen("out"))) / "report.html"
 
     @property
-    def is_out_of_date(self) -> bool:
-        return self.result is not None and not self.why_not() and repr(self._call()) != self._called
+    def staleness(self) -> str:
+        """Why the result is out of date, or empty text."""
+        with suppress(InputError):
+            if self.result is None or self._signature() == self._called:
+                return ""
+        return _("Out of date: the inputs or options in the panel are no longer those of this result.")
 
     @property
     def needs_attention(self) -> bool:
-        return self.is_out_of_date or (self.result is not None and self.result.has_errors)
+        return bool(self.staleness) or (self.result is not None and self.result.has_errors)
 
     @property
     def message(self) -> str:
         """What the user should know of the run."""
         if (result := self.result) is None:
             return _("From the saved scene. Run it again to open a case.") if self.summary else ""
-        if self.is_out_of_date:
-            return _("Out of date: the inputs or options above are not those of this result.")
+        if self.staleness:
+            return self.staleness
         lines = [_("Cases: {cases}. All tables are in the output folder.").format(cases=len(result.design.cases))]
         if errors := list(dict.fromkeys(f"{row['case']}: {row['notes']}" for row in result.errors())):
             lines.append(_("Failed: {count}. {first}").format(count=len(errors), first=" ".join(errors[:_MOST_ERRORS])))
@@ -143,6 +151,9 @@ class Cohort:
 
     def _chosen(self, name: str) -> str:
         return str(getattr(self._store.choices, f"{self.kind}_{name}", "")).strip()
+
+    def _signature(self) -> str:
+        return repr(self._call()) + labels_digest(self._store.choices)
 
     def _call(self) -> Callable[..., "CohortResult"]:
         choices = self._store.choices

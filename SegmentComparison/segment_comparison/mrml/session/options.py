@@ -1,9 +1,10 @@
 """The panel's choices as the options of `compare`, `batch` and `study`."""
 
+import os
 import re
 from typing import Any, cast
 
-from segment_comparison.api.options import Options, settings_from
+from segment_comparison.api.options import Options, read_options, settings_from
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import hand_made
 from segment_comparison.inputs.read_options import ReadOptions
@@ -35,11 +36,24 @@ def cohort_options(choices: Choices) -> Options:
 
 
 def reading_of(choices: Choices) -> ReadOptions:
-    return ReadOptions(threshold=_threshold(choices))
+    """How the pair's comparison reads its nodes."""
+    options = _reading_options(choices)
+    return read_options(cast(Options, options | {"labels": hand_made(choices.pairs)} if choices.pairs else options))
 
 
-def _threshold(choices: Choices) -> float | None:
-    return _number(choices.threshold, _("threshold")) if choices.threshold.strip() else None
+def _reading_options(choices: Choices) -> dict[str, Any]:
+    if choices.labels_path and not os.path.isfile(expanded(choices.labels_path)):  # noqa: PTH113
+        raise InputError(_("The labels file in Options does not exist: choose another, or clear it."))
+    return {
+        "labels": choices.labels_path or None,
+        "threshold": _number(choices.threshold, _("threshold")) if choices.threshold.strip() else None,
+        "background": _background(choices.background.strip()),
+        "mesh_space": choices.mesh_space or None,
+    }
+
+
+def _background(text: str) -> int | str | None:
+    return int(text) if re.fullmatch(r"-?[0-9]{1,16}", text) else text or None
 
 
 def in_panel_words(message: str) -> str:
@@ -52,7 +66,9 @@ def in_panel_words(message: str) -> str:
         "threshold": _("Threshold"),
         "region": _("Kappa's region"),
         "within": _("Only within"),
-        "pixel-size": _("Pixel size"),
+        "pixel[-_]size": _("Pixel size"),
+        "background": _("Background"),
+        "mesh[-_]space": _("Mesh space"),
     }
     named = [title for option, title in places.items() if re.search(rf"--{option}\b|\b{option}=", message)]
     return f"{message} {_('See Options: {names}.').format(names=', '.join(named))}" if named else message
@@ -68,12 +84,10 @@ def _shared_options(choices: Choices) -> dict[str, Any]:
         "region": choices.region_margin_mm if choices.region == MARGIN else None,
         "within": None if choices.within in ("", NODE) else choices.within,
         "align": choices.align or None,
-        "labels": choices.labels_path or None,
-        "threshold": _threshold(choices),
+        **_reading_options(choices),
     }
     settings_from(cast(Options, given))  # Refuses values that are out of range.
-    if choices.labels_path and not expanded(choices.labels_path).is_file():
-        raise InputError(_("The labels file in Options does not exist: choose another, or clear it."))
+    read_options(cast(Options, given | {"labels": None}))
     return {name: value for name, value in given.items() if value is not None}
 
 

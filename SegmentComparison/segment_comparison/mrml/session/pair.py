@@ -23,6 +23,7 @@ from segment_comparison.mrml.session.worker import Worker
 from segment_comparison.mrml.steps import measured, recorded
 from segment_comparison.mrml.types import Node
 from segment_comparison.mrml.writing.tables import write_table
+from segment_comparison.outputs.origin import EDITED, Origin
 
 ROLES = (*SIDES, *REGION_ROLES)
 _OUT_OF_DATE = " (out of date)"
@@ -100,6 +101,7 @@ class Pair:
     def compare(self, *, aim: bool = True) -> None:
         store = self._store
         store.change(has_chosen_inputs=True)
+        store.remember_places()
         signature = store.choices.signature
         self._start(_("Comparing"), lambda outcome: self._publish(*outcome, signature, aim))
 
@@ -124,11 +126,30 @@ class Pair:
         if self.record is None:
             return ""
         if self.is_edited:
-            return _("Out of date: an input has been edited or moved since this comparison.")
+            return _(EDITED)
         has_same_nodes = self._chosen_nodes() == self.compared_nodes()
         if not has_same_nodes or self._store.choices.signature != self._store.choices.compared_with:
-            return _("Out of date: the inputs or options above are not those of this result.")
+            return _("Out of date: the inputs or options in the panel are no longer those of this result.")
         return ""
+
+    @property
+    def origin(self) -> Origin | None:
+        """What an export says of the result. Call `check_for_edits` first."""
+        if self.record is None:
+            return None
+        reference, test = (str(self.record.options.get(side, "")) for side in SIDES)
+        return Origin(reference, test, self.staleness)
+
+    def origin_of(self, result: Result) -> Origin:
+        """Of this result or of an earlier one."""
+        if result is self.result and self.origin is not None:
+            return self.origin
+        return Origin(result.reference.source, result.test.source, _("Out of date: there is a newer result."))
+
+    def check_for_edits(self) -> None:
+        """At once, without waiting for the inputs' events to settle."""
+        if self.record is not None and (table := self._store.node("table")) is not None:
+            self._mark(self._logic.isOutOfDate(table))
 
     @property
     def needs_pairing(self) -> bool:
@@ -182,10 +203,7 @@ class Pair:
     def follow_edits(self) -> None:
         """After the inputs have been touched, which need not have changed them."""
         self.follow_scene()
-        table = self._store.node("table")
-        if self.record is None or table is None:
-            return
-        self._mark(self._logic.isOutOfDate(table))
+        self.check_for_edits()
         if self._store.choices.auto_update and self.staleness and not self.why_not():
             self.compare(aim=self._chosen_nodes() != self.compared_nodes())
 

@@ -6,7 +6,7 @@ from typing import Any
 from segment_comparison.inputs.structures.label_map import Member
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
-from segment_comparison.mrml.session.choices import TAB, Store
+from segment_comparison.mrml.session.choices import TAB, Places, Store
 from segment_comparison.mrml.session.cohort import KINDS, Cohort
 from segment_comparison.mrml.session.inputs import offered_nodes
 from segment_comparison.mrml.session.pair import Pair
@@ -22,9 +22,11 @@ _TURN_S = 0.02
 class Session:
     """Scene events only call `wake`. The owner then calls `poll` until `needs_polling` is false."""
 
-    def __init__(self, logic: SegmentCompareLogic, wake: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, logic: SegmentCompareLogic, wake: Callable[[], None] = lambda: None, places: Places | None = None
+    ) -> None:
         self.logic, self.scene, self._wake = logic, logic.scene, wake
-        self.store = Store(self.scene)
+        self.store = Store(self.scene, places)
         self._stage = Stage(logic, self._on_change)
         self.viewer = Viewer(logic, self.store, self._stage)
         self.pair = Pair(logic, self.store, self.viewer, wake)
@@ -84,6 +86,7 @@ class Session:
         has_changed, self._scene_has_changed = self._scene_has_changed, False
         if has_changed:
             show_what_was_saved_hidden(self.scene)
+            self.store.renew()
             self.pair.follow_scene()
             for cohort in self.cohorts.values():
                 cohort.follow_scene()

@@ -1,6 +1,7 @@
 """The look that all figures share, and their files."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,15 +12,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from segment_comparison.errors import InputError
 from segment_comparison.outputs.files import replacing
+from segment_comparison.outputs.origin import Origin
 from segment_comparison.outputs.text import readable
 from segment_comparison.views.colours import Colour
 
 INK, MUTED, RULE = "#1f2933", "#616e7c", "#dde2e7"
 LABEL_POINTS, SMALL_POINTS = 9, 8
 
+_WARNING = "#b42318"
+_CAPTION_LINE_INCHES, _CAPTION_CHARACTERS_PER_INCH = 0.14, 16
 _PNG_DPI = 200
 _LONGEST_NAME = 40
 # Text stays editable, and the same figure gives the same bytes.
@@ -63,7 +68,7 @@ def short_name(name: object) -> str:
     return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
 
 
-def rendered(figure: Figure, file_format: str) -> bytes:
+def rendered(figure: Figure, file_format: str, area_inches: Bbox | None = None) -> bytes:
     """As "png" or "svg". Dollar signs in names stay text."""
     for text in figure.findobj(Text):
         text.set_parse_math(False)
@@ -71,13 +76,25 @@ def rendered(figure: Figure, file_format: str) -> bytes:
     with matplotlib.rc_context(_SVG_SETTINGS), warnings.catch_warnings():
         if file_format == "svg":  # The viewer's fonts draw the text, and have the letters that matplotlib's lacks.
             warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(file, format=file_format, dpi=_PNG_DPI, metadata={"Date": None})
+        figure.savefig(file, format=file_format, dpi=_PNG_DPI, bbox_inches=area_inches, metadata={"Date": None})
     return file.getvalue()
 
 
-def save_figure(figure: Figure, path: str | Path) -> None:
+def save_figure(figure: Figure, path: str | Path, origin: Origin | None = None) -> None:
     file_format = Path(path).suffix.lower()[1:]
     if file_format not in ("png", "svg"):
         raise InputError(f"{Path(path).name} cannot hold a figure: give a name that ends in .png or .svg.")
+    area = None if origin is None else _with_caption(figure, origin)
     with replacing(path) as temporary:
-        temporary.write_bytes(rendered(figure, file_format))
+        temporary.write_bytes(rendered(figure, file_format, area))
+
+
+def _with_caption(figure: Figure, origin: Origin) -> Bbox:
+    """Write it in a strip below the figure, which an author can crop. Returns the area of both, in inches."""
+    texts = {f"Reference: {origin.reference}": MUTED, f"Test: {origin.test}": MUTED, origin.staleness: _WARNING}
+    width_inches, height_inches = figure.get_size_inches()
+    characters = int(width_inches * _CAPTION_CHARACTERS_PER_INCH)
+    lines = [(line, colour) for text, colour in texts.items() for line in textwrap.wrap(readable(text), characters)]
+    for number, (line, colour) in enumerate(lines, 1):
+        figure.text(0.01, -number * _CAPTION_LINE_INCHES / height_inches, line, color=colour, size=SMALL_POINTS - 1)
+    return Bbox.from_extents(0, -(len(lines) + 0.5) * _CAPTION_LINE_INCHES, width_inches, height_inches)

@@ -24,6 +24,7 @@ from segment_comparison.outputs.figures.canvas import (
     spoken_name,
     style,
 )
+from segment_comparison.outputs.origin import Origin
 from segment_comparison.views.colours import AGREED, EXTRA, MISSED, SIDE_COLOURS
 from segment_comparison.views.distance_map import DistanceMap, distance_map
 from segment_comparison.views.histogram import CURVE_TITLES, Histogram, histogram
@@ -39,26 +40,29 @@ _EDGE_PLACES = (
 )
 
 
-def save_distance_map(comparison: Comparison, path: str | Path) -> None:
-    """As PNG or SVG, by the name's ending."""
-    save_figure(map_figure(distance_map(comparison)), path)
+def save_distance_map(comparison: Comparison, path: str | Path, origin: Origin | None = None) -> None:
+    """As PNG or SVG, by the name's ending. `origin` becomes a caption."""
+    save_figure(map_figure(distance_map(comparison)), path, origin)
 
 
-def save_histogram(comparison: Comparison, path: str | Path) -> None:
-    """As PNG or SVG, by the name's ending."""
-    save_figure(histogram_figure(histogram(comparison)), path)
+def save_histogram(comparison: Comparison, path: str | Path, origin: Origin | None = None) -> None:
+    """As PNG or SVG, by the name's ending. `origin` becomes a caption."""
+    save_figure(histogram_figure(histogram(comparison)), path, origin)
 
 
-def map_figure(view: DistanceMap) -> Figure:
+def map_figure(view: DistanceMap, range_mm: tuple[float, float] | None = None) -> Figure:
+    """The colours span `range_mm`, by default up to the largest distance."""
     figure = new_figure(5.2, 4.2)
     axes = figure.add_subplot()
-    colours = ScalarMappable(Normalize(*view.range_mm), LinearSegmentedColormap.from_list("", view.scale.stops, 255))
+    range_mm = range_mm or view.range_mm
+    colours = ScalarMappable(Normalize(*range_mm), LinearSegmentedColormap.from_list("", view.scale.stops, 255))
     if isinstance(view.projection, Ring):
-        _draw_by_angle(axes, view, view.projection)
+        _draw_by_angle(axes, view, view.projection, range_mm)
     else:
-        _draw_globe(axes, view)
+        _draw_globe(axes, view, range_mm)
     _title(figure, view.name, f"{view.side} surface")
-    bar = figure.colorbar(colours, ax=axes, location="bottom", shrink=0.75, aspect=30, pad=0.04)
+    beyond = "neither" if range_mm[1] >= view.range_mm[1] else "both" if view.signed else "max"
+    bar = figure.colorbar(colours, ax=axes, location="bottom", shrink=0.75, aspect=30, pad=0.04, extend=beyond)
     bar.set_label(view.legend, color=INK, size=LABEL_POINTS)
     bar.ax.tick_params(colors=MUTED, labelcolor=INK, labelsize=SMALL_POINTS)
     bar.ax.spines[:].set_visible(False)
@@ -105,8 +109,8 @@ def _title(figure: Figure, name: str, subject: str) -> None:
     add_title(figure, f"{short_name(spoken_name(name))}: {subject}")
 
 
-def _draw_globe(axes: Axes, view: DistanceMap) -> None:
-    image = axes.imshow(view.rgba(), extent=(0, 2, 1, 0), interpolation="none")
+def _draw_globe(axes: Axes, view: DistanceMap, range_mm: tuple[float, float]) -> None:
+    image = axes.imshow(view.rgba(range_mm), extent=(0, 2, 1, 0), interpolation="none")
     rim = Ellipse((1, 0.5), 1.985, 0.985, fill=False, edgecolor=MUTED, linewidth=0.8)
     image.set_clip_path(axes.add_patch(rim))
     halo = [withStroke(linewidth=2.5, foreground="white")]
@@ -117,10 +121,10 @@ def _draw_globe(axes: Axes, view: DistanceMap) -> None:
     axes.set_axis_off()
 
 
-def _draw_by_angle(axes: Axes, view: DistanceMap, ring: Ring) -> None:
+def _draw_by_angle(axes: Axes, view: DistanceMap, ring: Ring, range_mm: tuple[float, float]) -> None:
     lowest, highest = view.range_mm
     angles, values = ring.angles_degrees, view.distances_mm
-    fills = view.scale.rgb(np.nan_to_num(values), view.range_mm) / 255
+    fills = view.scale.rgb(np.nan_to_num(values), range_mm) / 255
     axes.vlines(angles, 0, np.nan_to_num(values), colors=fills.tolist(), linewidth=1.6)
     axes.plot(angles, values, color=INK, linewidth=0.8, drawstyle="steps-mid")
     labels = [f"{90 * turn}°\n{ring.edge_labels[turn % 4]}" for turn in range(5)]

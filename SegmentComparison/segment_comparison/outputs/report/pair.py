@@ -10,6 +10,7 @@ from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.reductions import hausdorff_mm
 from segment_comparison.outputs.figures.canvas import spoken_name
 from segment_comparison.outputs.notes import grouped_notes
+from segment_comparison.outputs.origin import Origin
 from segment_comparison.outputs.report.page import write_page
 from segment_comparison.outputs.report.sections import Rows, leading_columns, overview, where
 from segment_comparison.views.pair_views import pair_views
@@ -22,14 +23,13 @@ _MEASURES_PER_TABLE = 8
 def write_pair_report(
     path: str | Path,
     *,
-    reference: str,
-    test: str,
+    origin: Origin,
     columns: Sequence[Column],
     rows: Rows,
     comparisons: Sequence[Comparison],
     methods: str,
 ) -> None:
-    """`reference` and `test` name the inputs, and `comparisons` are those behind the rows."""
+    """`comparisons` are those behind the rows."""
     conventions = list(dict.fromkeys(row["convention"] for row in rows))
     keys = ["segment", "convention"] if len(conventions) > 1 else ["segment"]
     key_columns = [column for column in columns if column.name in keys]
@@ -43,8 +43,7 @@ def write_pair_report(
     write_page(
         path,
         "pair.html",
-        reference=reference,
-        test=test,
+        origin=origin,
         rows=rows,
         statuses=Counter(row["status"] for row in rows if row["convention"] == conventions[0]),
         leading=leading_columns(columns),

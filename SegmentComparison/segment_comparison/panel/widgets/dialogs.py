@@ -12,7 +12,8 @@ from segment_comparison.errors import MissingPackageError
 from segment_comparison.mrml.session.exports import Export, clipboard_text
 from segment_comparison.mrml.session.sheet import Sheet
 from segment_comparison.mrml.session.worker import Worker
-from segment_comparison.panel.widgets.controls import Widget
+from segment_comparison.outputs.origin import Origin
+from segment_comparison.panel.widgets.controls import Widget, plainLabel
 from segment_comparison.panel.widgets.sheet_view import SheetView
 
 
@@ -36,7 +37,8 @@ def addButtons(dialog: Widget, actions: Mapping[str, Callable[[], object]]) -> N
     dialog.layout().addLayout(row)
 
 
-def showMethods(text: str) -> None:
+def showMethods(methods: str, staleness: str) -> None:
+    text = f"{staleness}\n\n{methods}" if staleness else methods
     dialog, page = newDialog(_("Methods text"), "MethodsDialog", 620, 320), qt.QPlainTextEdit()
     page.setPlainText(text)
     page.readOnly = True
@@ -45,13 +47,15 @@ def showMethods(text: str) -> None:
     dialog.open()
 
 
-def showSheet(title: str, sheet: Sheet, actions: Mapping[str, Callable[[], object]]) -> None:
+def showSheet(title: str, sheet: Sheet, origin: Origin, actions: Mapping[str, Callable[[], object]]) -> None:
     dialog, table = newDialog(title, "SheetDialog", 900, 560), qt.QTableWidget()
     table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
     table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
+    if origin.staleness:
+        dialog.layout().addWidget(plainLabel(origin.staleness))
     dialog.layout().addWidget(table)
     SheetView(table, None).show(sheet)
-    addButtons(dialog, {_("Copy"): lambda: slicer.app.clipboard().setText(clipboard_text(sheet)), **actions})
+    addButtons(dialog, {_("Copy"): lambda: slicer.app.clipboard().setText(clipboard_text(sheet, origin)), **actions})
     dialog.open()
 
 
