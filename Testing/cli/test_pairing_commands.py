@@ -118,6 +118,14 @@ def test_dataset_json_is_found_beside_a_link(tmp_path, batched):
     assert [pair.name for pair in pairs] == list(WITH_IGNORE)
 
 
+def test_a_batch_is_computed_again_when_dataset_json_gains_an_ignore_label(tmp_path, batched):
+    ignoring(boxes(0)).save(tmp_path / "gt/p1.nii.gz")
+    boxes(2).save(tmp_path / "pred/p1.nii.gz")
+    for table, dice in (({"labels": {"liver": 1}}, 0.8), (TABLE, WITH_IGNORE["liver"])):
+        write_table(tmp_path / "gt", table)
+        assert dices(batched(tmp_path / "gt", tmp_path / "pred", "--segments", "liver")) == {"liver": dice}
+
+
 def test_a_prediction_cannot_ignore_its_errors(tmp_path, compared, batched):
     files = boxes(0).save(tmp_path / "gt/p1.nii.gz"), ignoring(boxes(0), np.s_[6:]).save(tmp_path / "pred/p1.nii.gz")
     write_table(tmp_path / "pred")

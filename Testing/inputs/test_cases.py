@@ -1,4 +1,9 @@
+import contextlib
+import fnmatch
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from segment_comparison import InputError
 from segment_comparison.cohort.design import batch_design_of_folders
@@ -91,3 +96,31 @@ def test_a_cases_folder_may_hold_both_sides(tmp_path, gt, pred):
     found = paired(tmp_path, " ".join([*names, "p1/ct.nii", "p2/ct.nii"]), None)
     first, second, third = (name.removesuffix("/a.nii") for name in names)
     assert found == {"p1": (first, second), "p2": (third, None)}
+
+
+NAMES = [
+    "gt.nii",
+    "pred.nii",
+    "label.nii",
+    "liver.nii",
+    "a.png",
+    "a.json",
+    "IM1",
+    "segmentations/liver.nii",
+    "b/c/d.nii",
+]
+PATHS = [*(f"{case}/{name}" for case in ("p1", "p2") for name in NAMES), "p1.nii", "p2_gt.nii", "p3.png", "p3.zip"]
+
+
+@given(st.sets(st.sampled_from(PATHS), min_size=1, max_size=8))
+def test_every_file_is_read_or_listed_and_none_is_on_both_sides(tmp_path_factory, names):
+    folder = touched(tmp_path_factory.mktemp("cases"), " ".join(names))
+    with contextlib.suppress(InputError):
+        design = batch_design_of_folders(folder, {"m": folder})
+        items = [item for item in design.items if item.path]
+        said = " ".join([*design.notes, *(item.problem for item in items)]).replace(",", " ").replace(". ", " ")
+        known = [item.path.relative_to(folder).as_posix() for item in items] + said.removesuffix(".").split()
+        for name in names:
+            assert any(fnmatch.fnmatch(name, each) or fnmatch.fnmatch(name, f"{each}/*") for each in known), name
+        for reference, test in (case.items for case in design.cases):
+            assert reference.path != test.path or reference.problem or test.problem

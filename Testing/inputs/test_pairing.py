@@ -315,6 +315,21 @@ def test_names_pair_as_sets_do_in_any_spelling(first, second, respell):
     assert outcome(pair_segments(made(*first), made(*map(respell, second)))) == expected
 
 
+VALUES = st.sets(st.integers(1, 6), min_size=2)
+
+
+@given(VALUES, VALUES, st.integers(1, 6))
+def test_naming_a_value_in_both_inputs_changes_no_other_pair(first, second, value):
+    first, second = made(*sorted(first | {value})), made(*sorted(second | {value}))
+    expected = outcome(pair_segments(first, second))
+    expected["Liver"] = expected.pop(str(value))
+    renamed = (
+        replace(each, segments=tuple(replace(s, name="Liver") if s.label == value else s for s in each.segments))
+        for each in (first, second)
+    )
+    assert outcome(pair_segments(*renamed)) == expected
+
+
 ANY_SEGMENT = st.sampled_from(["a", "A", "b", "Segment_1", "Segment_2", ("c", LIVER), ("d", LIVER)])
 ANY_INPUT = st.lists(ANY_SEGMENT, max_size=4) | st.lists(st.sampled_from([1, 2, 255]), unique=True)
 

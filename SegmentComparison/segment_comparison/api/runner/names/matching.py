@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import Entry, Listing, Match, Run, match
+from segment_comparison.inputs.structures.parts import ignored_in
 
 
 class Matched(NamedTuple):
     matches: list[Match]
     digest: str
-    """Of the matches that take computing, whatever their order."""
+    """Of the matches that have a segment, whatever their order, and of what the inputs ignore."""
     refusal: InputError | None = None
 
 
@@ -28,7 +29,9 @@ class Matcher:
             matches = match(reference, test, self._run)
         except InputError as error:
             return Matched([], _digest(str(error)), error)
-        matched = Matched(matches, _digest(sorted(tuple(each) for each in matches if each.reference or each.test)))
+        computed = sorted(tuple(each) for each in matches if each.reference or each.test)
+        ignored = [ignored_in(each, self._run.label_map_for(each)) for each in (reference, test)]
+        matched = Matched(matches, _digest([computed, ignored] if any(ignored) else computed))
         # Notes name the inputs, and a label table beside an input applies to that input alone.
         if not self._run.own_tables and not any(each.notes for each in matches):
             self._known[reference.entries, test.entries] = matched
