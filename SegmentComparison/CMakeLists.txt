@@ -13,6 +13,7 @@ set(MODULE_SCRIPTS
   segment_comparison/api/runner/__init__.py
   segment_comparison/api/runner/cases/__init__.py
   segment_comparison/api/runner/cases/loading.py
+  segment_comparison/api/runner/cases/native.py
   segment_comparison/api/runner/cases/voting.py
   segment_comparison/api/runner/cases/work.py
   segment_comparison/api/runner/names/__init__.py
@@ -25,8 +26,11 @@ set(MODULE_SCRIPTS
   segment_comparison/api/runner/rows.py
   segment_comparison/api/runner/run.py
   segment_comparison/api/runner/workers/__init__.py
+  segment_comparison/api/runner/workers/cluster.py
   segment_comparison/api/runner/workers/executors.py
+  segment_comparison/api/runner/workers/helper.py
   segment_comparison/api/runner/workers/pool.py
+  segment_comparison/api/runner/workers/process_group.py
   segment_comparison/api/runner/workers/schedule.py
   segment_comparison/api/study.py
   segment_comparison/cli/__init__.py

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from segment_comparison.api.runner.cases.loading import Known, Recipe
-from segment_comparison.api.runner.cases.work import case_job, listings_of, steps_of
+from segment_comparison.api.runner.cases.native import needs_native_code
+from segment_comparison.api.runner.cases.work import case_job, listings_of, steps_of, without_fatal_inputs
 from segment_comparison.api.runner.names.checks import EarlyCheck, known_from, settled
 from segment_comparison.api.runner.names.matching import Matcher
 from segment_comparison.api.runner.names.vocabulary import Vocabulary
@@ -73,7 +74,7 @@ class Runner:
         to_do = [case for case in cases if case.name not in self._records]
         while to_do or structures is None:
             plan = zip(to_do, _parts(len(to_do), workers), strict=True)
-            jobs = (self._job(case, structures or self._vocabulary.known(), parts) for case, parts in plan)
+            jobs = (self._job(case, structures or self._vocabulary.known(), parts, executor) for case, parts in plan)
             for case, record in run_jobs(jobs, executor, 2 * workers, advance):
                 self._keep(case, record)
                 early_check.see(self._records)
@@ -99,8 +100,9 @@ class Runner:
             raise InputError(f"No case could be compared. In {rows[0]['case']}: {rows[0]['notes']}")
         if self._journal:
             self._journal.keep_only(case.name for case in self._design.cases if _is_final(self._records[case.name]))
+        cases = [without_fatal_inputs(case, self._records[case.name]) for case in self._design.cases]
         return Finished(
-            self._design,
+            replace(self._design, cases=cases),
             self._recipe,
             structures,
             maker.columns,
@@ -112,7 +114,11 @@ class Runner:
             len(self._resumed),
         )
 
-    def _job(self, case: CaseDesign, known: Known | Run, parts: int) -> Job[tuple[CaseDesign, Record]]:
+    def _job(
+        self, case: CaseDesign, known: Known | Run, parts: int, executor: Executor
+    ) -> Job[tuple[CaseDesign, Record]]:
+        if isinstance(executor, Pool) and not executor.uses_processes and any(map(needs_native_code, case.items)):
+            executor.uses_processes = True
         record = yield from case_job(case, self._recipe, known, parts)
         return case, {"case": case.name, "fingerprint": self._fingerprints.get(case.name), **record}
 
@@ -150,4 +156,5 @@ def _parts(cases: int, workers: int) -> list[int]:
 
 
 def _is_final(record: Record) -> bool:
-    return not any(outcome.get("may_pass") for outcome in (*record["pairs"], *record["consensus"]))
+    outcomes = (*record["pairs"], *record["consensus"])
+    return not record.get("fatal") and not any(outcome.get("may_pass") for outcome in outcomes)

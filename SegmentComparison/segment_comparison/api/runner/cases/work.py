@@ -5,22 +5,29 @@ of each pairing, which shows afterwards whether the case has to be computed agai
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from segment_comparison.api.runner.cases.loading import Failure, Known, LoadedCase, Recipe, load_case, read_item
 from segment_comparison.api.runner.cases.voting import FEWEST_VOTERS, against_consensus, consensus_of, voters_of
 from segment_comparison.api.runner.resume.journal import Record
+from segment_comparison.api.runner.workers.pool import stop_if_cancelled
 from segment_comparison.api.runner.workers.schedule import Job, Task, run_inline
 from segment_comparison.cohort.design import CaseDesign
+from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segmentation
+from segment_comparison.inputs.cases import Item
 from segment_comparison.inputs.pairing import Entry, Listing, MappingNeededError, Run
 from segment_comparison.measures.catalogue import Measure, Value, measures_for
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.conventions import CONVENTIONS
 from segment_comparison.measures.settings import REFERENCE_SLICES
+
+T = TypeVar("T")
 
 
 def steps_of(design: CaseDesign) -> int:
@@ -35,9 +42,8 @@ def case_job(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int)
             record = yield from _stages(design, recipe, known, parts)
         else:
             (record,) = yield [Task(partial(_whole_case, design, recipe, known), steps_of(design))]
-    except Exception as error:
-        failed = [_failed(Failure.of(error, may_pass=True)) for _ in design.pairs]
-        record = {"listings": [None] * len(design.items), "pairs": failed, "consensus": []}
+    except Exception:
+        record = yield from _piece_by_piece(design, recipe, known)
     paths = [path for path in (*(item.path for item in design.items), recipe.reading.image) if path]
     shortened = cache(partial(_without_places, paths=paths))
     for outcome in (*record["pairs"], *record["consensus"]):
@@ -54,6 +60,14 @@ def listings_of(design: CaseDesign, record: Record) -> list[Listing | None]:
     ]
 
 
+def without_fatal_inputs(design: CaseDesign, record: Record) -> CaseDesign:
+    """Reports and viewers read a case again, in the caller's process, which these inputs would end."""
+    if not (fatal := record.get("fatal")):
+        return design
+    items = [replace(item, problem=fatal.get(number, item.problem)) for number, item in enumerate(design.items)]
+    return replace(design, items=items)
+
+
 def _without_places(message: str, paths: Sequence[str | Path]) -> str:
     """Of a path, only the file's name is kept, as folders may be named after patients."""
     folders = {Path(each).parent for path in paths for each in (path, os.path.realpath(path))}
@@ -68,22 +82,90 @@ def _whole_case(design: CaseDesign, recipe: Recipe, known: Known | Run) -> Recor
 
 def _stages(design: CaseDesign, recipe: Recipe, known: Known | Run, parts: int) -> Job[Record]:
     inputs = yield [Task(partial(read_item, item, recipe.reading), 1) for item in design.items]
-    # From here on, the inputs stand for the sources, which may be large arrays.
-    design = replace(design, items=[replace(item, source=None) for item in design.items])
-    (loaded,) = yield [Task(partial(_prepared, design, recipe, inputs, known), 0)]
-    listings = map(loaded.listings.get, range(len(inputs)))
+    (loaded,) = yield [Task(partial(_prepared, _without_sources(design), recipe, inputs, known), 0)]
     size = -(-len(design.pairs) // parts)
     chunks = [design.pairs[start : start + size] for start in range(0, len(design.pairs), size)]
-    raters = list(dict.fromkeys(item.side for item in design.items)) if recipe.consensus else []
     *scored, against_others, grids = yield [
         *(Task(partial(_score_pairs, loaded, chunk), len(chunk)) for chunk in chunks),
-        Task(partial(_score_raters, loaded, raters), 0),
+        Task(partial(_score_raters, loaded, _raters(loaded)), 0),
         Task(partial(_describe_grids, loaded), 0),
     ]
+    return _record(loaded, grids, [outcome for chunk in scored for outcome in chunk], against_others)
+
+
+def _piece_by_piece(design: CaseDesign, recipe: Recipe, known: Known | Run) -> Job[Record]:
+    """After a task has failed as a whole, as in a crash: only the input or the pair that is to blame fails again."""
+    inputs, fatal, bare = [], {}, _without_sources(design)
+    for number, item in enumerate(design.items):
+        try:
+            inputs.append((yield from _alone(_read_and_load, bare, recipe, known, number, item)))
+        except Exception as error:
+            name = item.path.name if item.path else "The input"
+            fatal[number] = f"{name} could not be read ({_cause(error)}): check it, or export it again."
+            inputs.append(read_item(replace(item, problem=fatal[number]), recipe.reading))
+    try:
+        loaded = yield from _alone(_prepared, bare, recipe, inputs, known)
+        grids = yield from _alone(_describe_grids, loaded)
+    except Exception as error:
+        failure = Failure.of(error, may_pass=True)
+        fatal = dict.fromkeys(range(len(inputs)), failure.reason)
+        failed = [_failed(failure) for _ in design.pairs]
+        return {"listings": [None] * len(inputs), "pairs": failed, "consensus": [], "fatal": fatal}
+    pairs = yield from _in_halves(_score_pairs, loaded, design.pairs)
+    against_others = yield from _in_halves(_score_raters, loaded, _raters(loaded))
+    return _record(loaded, grids, pairs, against_others) | ({"fatal": fatal} if fatal else {})
+
+
+def _alone(function: Callable[..., T], *arguments: Any) -> Job[T]:
+    """Its steps were counted at the first attempt."""
+    results: list[T] = yield [Task(partial(function, *arguments), 0)]
+    return results[0]
+
+
+def _in_halves(score: Callable[..., list[Record]], loaded: LoadedCase, parts: Sequence[Any]) -> Job[list[Record]]:
+    try:
+        return (yield from _alone(score, loaded, parts))
+    except Exception as error:
+        if len(parts) < 2:
+            reason = f"The comparison could not be computed ({_cause(error)}): check its inputs, or use fewer workers."
+            return score(loaded, parts, Failure(reason, may_pass=True))
+    first = yield from _in_halves(score, loaded, parts[: len(parts) // 2])
+    return first + (yield from _in_halves(score, loaded, parts[len(parts) // 2 :]))
+
+
+def _cause(error: Exception) -> str:
+    # Dask's own words for a crash name the worker's address.
+    if type(error).__name__ in ("ChildProcessError", "KilledWorker", "MemoryError"):
+        return "a library crashed on it, or memory ran out"
+    return type(error).__name__
+
+
+def _read_and_load(
+    design: CaseDesign, recipe: Recipe, known: Known | Run, number: int, item: Item
+) -> Segmentation | Failure:
+    """Loading it without the other inputs shows whether it is this one that cannot be put on a grid."""
+    inputs: list[Segmentation | Failure] = [Failure("")] * len(design.items)
+    inputs[number] = read_item(item, recipe.reading)
+    with suppress(InputError):
+        _prepared(design, recipe, inputs, known)
+    return inputs[number]
+
+
+def _without_sources(design: CaseDesign) -> CaseDesign:
+    """Once they are read, the inputs stand for the sources, which may be large arrays."""
+    return replace(design, items=[replace(item, source=None) for item in design.items])
+
+
+def _raters(loaded: LoadedCase) -> list[str]:
+    return list(dict.fromkeys(item.side for item in loaded.design.items)) if loaded.recipe.consensus else []
+
+
+def _record(loaded: LoadedCase, grids: list[Record], pairs: list[Record], against_others: list[Record]) -> Record:
+    listings = map(loaded.listings.get, range(len(loaded.inputs)))
     return {
         "listings": [each and [each.source, each.entries] for each in listings],
         "grids": grids,
-        "pairs": [outcome for chunk in scored for outcome in chunk],
+        "pairs": pairs,
         "consensus": against_others,
     }
 
@@ -98,13 +180,14 @@ def _prepared(
     return loaded
 
 
-def _score_pairs(loaded: LoadedCase, pairs: Sequence[tuple[int, int]]) -> list[Record]:
+def _score_pairs(loaded: LoadedCase, pairs: Sequence[tuple[int, int]], failure: Failure | None = None) -> list[Record]:
+    """With a `failure`, nothing is computed, and it is the outcome."""
     measures = measures_for(loaded.recipe.settings)
     outcomes = []
     for first, second in pairs:
-        outcome: Record | None = next(
-            (_failed(each) for number in (first, second) if isinstance(each := loaded.inputs[number], Failure)), None
-        )
+        stop_if_cancelled()
+        causes = (loaded.inputs[first], loaded.inputs[second], failure)
+        outcome: Record | None = next((_failed(each) for each in causes if isinstance(each, Failure)), None)
         try:
             if outcome is None:
                 inputs = loaded.segmentation(first), loaded.segmentation(second)
@@ -118,7 +201,7 @@ def _score_pairs(loaded: LoadedCase, pairs: Sequence[tuple[int, int]]) -> list[R
     return outcomes
 
 
-def _score_raters(loaded: LoadedCase, raters: Sequence[str]) -> list[Record]:
+def _score_raters(loaded: LoadedCase, raters: Sequence[str], failure: Failure | None = None) -> list[Record]:
     """Every run of each rater against the consensus of the other humans whose input could be read."""
     measures, design = measures_for(loaded.recipe.settings), loaded.design
     outcomes = []
@@ -126,6 +209,10 @@ def _score_raters(loaded: LoadedCase, raters: Sequence[str]) -> list[Record]:
         others: dict[int, Segmentation] = {}
         for number in (number for number, item in enumerate(design.items) if item.side == rater):
             if len(voters_of(design, rater)) < FEWEST_VOTERS:
+                continue
+            stop_if_cancelled()
+            if failure:
+                outcomes.append({"item": number, "voters": 0} | _failed(failure))
                 continue
             try:
                 loaded.segmentation(number)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from segment_comparison.errors import InputError
+from segment_comparison.api.runner.workers.cluster import Cluster
+from segment_comparison.api.runner.workers.pool import stop_if_cancelled
 
 T = TypeVar("T")
 POLL_S = 0.05
@@ -32,7 +33,7 @@ def run_inline(job: Job[T]) -> T:
     results: Any = None
     while True:
         try:
-            results = [task.call() for task in job.send(results)]
+            results = [_called(task) for task in job.send(results)]
         except StopIteration as stop:
             finished: T = stop.value
             return finished
@@ -53,20 +54,34 @@ def run_jobs(jobs: Iterable[Job[T]], executor: Executor, at_once: int, advance: 
                     running.remove(each)
                     yield stop.value
                 else:
-                    each.futures = [executor.submit(task.call) for task in tasks]
+                    each.futures = [_submitted(task, executor) for task in tasks]
                     steps |= {future: task.steps for future, task in zip(each.futures, tasks, strict=True)}
             if not ready:
+                if isinstance(executor, Cluster):
+                    executor.check_connection()
                 advance(sum(steps.pop(future) for future in wait(steps, POLL_S, FIRST_COMPLETED).done))
-    except BrokenExecutor as error:
-        raise InputError(f"The workers have stopped ({error}): run it again to go on from here.") from error
     finally:
         for future in steps:
             future.cancel()
 
 
+def _called(task: Task) -> Any:
+    stop_if_cancelled()
+    return task.call()
+
+
+def _submitted(task: Task, executor: Executor) -> Future[Any]:
+    try:
+        return executor.submit(task.call)
+    except RuntimeError as error:  # it has been shut down
+        raise BrokenExecutor(str(error)) from error
+
+
 def _next_tasks(running: _Running[T]) -> Sequence[Task]:
     if not running.futures:
         return next(running.job)
+    if any(future.cancelled() for future in running.futures):
+        raise BrokenExecutor("their tasks were cancelled")
     try:
         results = [future.result() for future in running.futures]
     except BrokenExecutor:
