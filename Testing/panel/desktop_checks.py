@@ -16,6 +16,7 @@ import slicer
 MODULE_FOLDER = Path(slicer.util.modulePath("SegmentCompare")).parent
 SHAPE = (30, 30, 30)
 FOUR_UP = slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView
+WITH_PLOT = slicer.vtkMRMLLayoutNode.SlicerLayoutConventionalPlotView
 
 
 def boxes(shift=0):
@@ -60,6 +61,24 @@ def answerFileDialog(path):
         dialog.accept()
 
     qt.QTimer.singleShot(300, answer)
+
+
+def saveThroughDialog(path):
+    """Only the scene, as the Save dialog's first row."""
+
+    def answer():
+        dialog = slicer.app.activeModalWidget()
+        table = dialog.findChild(qt.QTableWidget, "FileWidget")
+        formats = table.cellWidget(0, 1)
+        formats.currentIndex = formats.findText(path.suffix, qt.Qt.MatchContains)
+        for row in range(table.rowCount):
+            table.item(row, 0).setCheckState(qt.Qt.Unchecked if row else qt.Qt.Checked)
+        table.item(0, 0).setText(path.name)
+        table.cellWidget(0, 2).currentPath = str(path.parent)
+        dialog.accept()
+
+    qt.QTimer.singleShot(300, answer)
+    slicer.app.ioManager().openSaveDataDialog()
 
 
 class PanelTest(unittest.TestCase):
@@ -240,6 +259,132 @@ class PanelTest(unittest.TestCase):
             self.ui, self.options = self.panel.pairTab.ui, self.panel.options.ui
             self.settle()
         self.assertIsNot(type(self.panel), before)
+
+    def furnish(self):
+        """A user at work, who is placing a curve. Returns the reference and the curve."""
+        slicer.util.selectModule("Data")
+        image = slicer.util.addVolumeFromArray(100 * boxes(), name="image")
+        reference, test = addSegments(boxes(), "manual"), addLabels(boxes(2), "auto")
+        reference.CreateClosedSurfaceRepresentation()
+        for number, segment in enumerate(reference.GetSegmentation().GetSegmentIDs(), 1):
+            reference.GetSegmentation().GetSegment(segment).SetName(f"Segment_{number}")
+        slicer.util.setSliceViewerLayers(background=image, label=test, labelOpacity=0.6, fit=True)
+        slicer.util.getNode("vtkMRMLSliceCompositeNodeGreen").SetBackgroundVolumeID(None)
+        slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", "mine")
+        curve = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsCurveNode", "mine")
+        curve.AddControlPoint(1, 2, 3)
+        slicer.app.applicationLogic().GetInteractionNode().SwitchToPersistentPlaceMode()
+        self.drawn()
+        return reference, curve
+
+    def drawn(self):
+        """After the views have taken their sizes."""
+        for _ in range(3):
+            self.settle()
+            slicer.util.forceRenderAllViews()
+
+    def showEverything(self):
+        slicer.util.selectModule("SegmentCompare")
+        self.click(self.ui.compareButton)
+        for view in ("difference", "line", "histogram"):
+            self.click(getattr(self.panel.views.ui, f"show_{view}"))
+        self.drawn()
+
+    def assertSameNodes(self, before, after):
+        from support.saved_scenes import differences
+
+        # These follow the size of the window. The height of the field of view is the zoom.
+        changed = differences(before, after)
+        heights = [[each.split()[1] for each in values] for key, values in changed.items() if key[1] == "fieldOfView"]
+        self.assertEqual([pair for pair in heights if pair[0] != pair[1]], [])
+        sized = ("fieldOfView", "dimensions", "uvwExtents", "uvwDimensions")
+        self.assertEqual({key: values for key, values in changed.items() if key[1] not in sized}, {})
+
+    def test_no_way_of_saving_and_no_other_module_sees_what_the_panel_changed(self):
+        from support.saved_scenes import xml_in, xml_of
+
+        reference, _curve = self.furnish()
+        before = xml_of(slicer.mrmlScene)
+        self.showEverything()
+        for name in ("scene.mrb", "scene.mrml", "dialog.mrb", "dialog.mrml"):
+            self.assertEqual((reference.GetDisplayVisibility(), slicer.app.layoutManager().layout), (0, WITH_PLOT))
+            if name.startswith("dialog"):
+                saveThroughDialog(self.folder / name)
+            else:
+                self.assertTrue(slicer.util.saveScene(str(self.folder / name)))
+            self.assertSameNodes(before, xml_in(self.folder / name))
+            self.drawn()
+        slicer.util.selectModule("Data")
+        self.drawn()
+        self.assertSameNodes(before, xml_of(slicer.mrmlScene))
+
+    def test_a_scene_view_has_the_users_settings(self):
+        reference, _curve = self.furnish()
+        self.showEverything()
+        slicer.modules.sceneviews.logic().CreateSceneView("mine")
+        self.drawn()
+        self.assertFalse(reference.GetDisplayVisibility())
+        slicer.util.selectModule("Data")
+        reference.SetDisplayVisibility(False)
+        slicer.modules.sceneviews.logic().RestoreSceneView(0)
+        self.drawn()
+        self.assertEqual((reference.GetDisplayVisibility(), slicer.app.layoutManager().layout), (1, FOUR_UP))
+
+    def test_the_users_next_click_still_goes_into_their_own_markups(self):
+        _reference, curve = self.furnish()
+        self.showEverything()
+        self.click(self.ui.autoUpdate)
+        self.options.tolerance.text = "1"
+        for _ in range(2):
+            self.click(self.panel.views.ui.show_hot_spots)
+        slicer.util.clickAndDrag(slicer.app.layoutManager().sliceWidget("Red"), start=(30, 30), end=(30, 30), steps=0)
+        self.assertEqual(curve.GetNumberOfDefinedControlPoints(), 2)
+
+    def test_the_hot_spots_do_not_become_the_active_list_where_there_was_none(self):
+        from support.saved_scenes import xml_of
+
+        slicer.util.selectModule("Markups")
+        slicer.util.selectModule("SegmentCompare")
+        before = xml_of(slicer.mrmlScene)
+        self.compareBoxes()
+        self.assertSameNodes(before, xml_of(slicer.mrmlScene))
+
+    def test_what_leaves_the_panel_names_the_inputs_and_says_that_it_is_out_of_date(self):
+        self.compareBoxes()
+        self.options.tolerance.text = "1"
+        answerFileDialog(self.folder / "rows")
+        trigger(self.ui.saveButton, "Table as CSV")
+        self.click(self.ui.copyButton)
+        texts = [(self.folder / "rows.csv").read_text("utf-8").replace(",", "\t"), slicer.app.clipboard().text()]
+        trigger(self.ui.detailsButton, "Per lesion")
+        self.settle()
+        for title in ("Copy", "Close"):
+            press(slicer.app.activeModalWidget(), title)
+        for text in (*texts, slicer.app.clipboard().text()):
+            self.assertRegex(text, "\tOut of date: .*\tmanual\tauto")
+        self.click(self.ui.methodsButton)
+        for title in ("Copy", "Close"):
+            press(slicer.app.activeModalWidget(), title)
+        self.assertTrue(slicer.app.clipboard().text().startswith("Out of date"))
+
+    def test_a_saved_scene_names_no_folder_and_finds_it_again(self):
+        from support.saved_scenes import xml_in
+
+        labels = self.folder / "Doe_Jane" / "labels.csv"
+        labels.parent.mkdir()
+        labels.write_text("label,name\n1,Cup\n2,Rim\n")
+        self.options.labels_path.currentPath = str(labels)
+        addLabels(boxes(), "manual")
+        addLabels(boxes(2), "auto")
+        self.click(self.ui.compareButton)
+        self.assertTrue(slicer.util.saveScene(str(self.folder / "scene.mrb")))
+        self.assertNotIn("Doe_Jane", xml_in(self.folder / "scene.mrb"))
+        slicer.util.reloadScriptedModule("SegmentCompare")
+        self.open()
+        slicer.util.loadScene(str(self.folder / "scene.mrb"))
+        self.settle()
+        self.assertEqual(self.options.labels_path.currentPath, str(labels))
+        self.assertEqual(self.panel.views.ui.section.text, "Where they differ: Cup")
 
     def test_a_copy_of_the_package_from_pip_does_not_hide_ours(self):
         (self.folder / "segment_comparison.py").write_text("raise ImportError('the wrong copy')")

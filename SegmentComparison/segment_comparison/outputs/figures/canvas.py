@@ -68,14 +68,17 @@ def short_name(name: object) -> str:
     return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
 
 
-def rendered(figure: Figure, file_format: str, area_inches: Bbox | None = None) -> bytes:
-    """As "png" or "svg". Dollar signs in names stay text."""
+def rendered(figure: Figure, file_format: str, origin: Origin | None = None) -> bytes:
+    """As "png" or "svg", with `origin` as a caption. Dollar signs in names stay text."""
+    area_inches = None if origin is None else _with_caption(figure, origin)
     for text in figure.findobj(Text):
         text.set_parse_math(False)
     file = io.BytesIO()
     with matplotlib.rc_context(_SVG_SETTINGS), warnings.catch_warnings():
         if file_format == "svg":  # The viewer's fonts draw the text, and have the letters that matplotlib's lacks.
             warnings.filterwarnings("ignore", "Glyph .* missing from")
+        if origin is not None:
+            _pin_legends(figure)
         figure.savefig(file, format=file_format, dpi=_PNG_DPI, bbox_inches=area_inches, metadata={"Date": None})
     return file.getvalue()
 
@@ -84,9 +87,16 @@ def save_figure(figure: Figure, path: str | Path, origin: Origin | None = None) 
     file_format = Path(path).suffix.lower()[1:]
     if file_format not in ("png", "svg"):
         raise InputError(f"{Path(path).name} cannot hold a figure: give a name that ends in .png or .svg.")
-    area = None if origin is None else _with_caption(figure, origin)
     with replacing(path) as temporary:
-        temporary.write_bytes(rendered(figure, file_format, area))
+        temporary.write_bytes(rendered(figure, file_format, origin))
+
+
+def _pin_legends(figure: Figure) -> None:
+    """They would follow the lower edge into the caption. The layout comes first: it leaves pinned ones no room."""
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    for legend in figure.legends:
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
 
 
 def _with_caption(figure: Figure, origin: Origin) -> Bbox:
