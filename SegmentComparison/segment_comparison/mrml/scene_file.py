@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import slicer
 
+from segment_comparison.api.protection import check_output
 from segment_comparison.api.result import Result
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
@@ -22,7 +23,7 @@ from segment_comparison.mrml.writing.segmentations import (
     fill_segmentation,
     show_in_slices,
 )
-from segment_comparison.outputs.files import check_not_an_input, replacing
+from segment_comparison.outputs.files import replacing
 from segment_comparison.views.colours import SIDE_COLOURS
 
 
@@ -30,7 +31,7 @@ def write_scene(result: Result, path: str | Path) -> None:
     """Write an .mrb with both inputs as segmentations, the table and the coloured model."""
     if Path(path).suffix.lower() != ".mrb":
         raise InputError(f"{Path(path).name} cannot hold a scene: give a name that ends in .mrb.")
-    check_not_an_input(path, steps.input_ids_of(result))
+    check_output(path, steps.input_ids_of(result))
     own = OwnScene()
     for side, segmentation in (("reference", result.reference), ("test", result.test)):
         _add_input(own.scene, as_compared(segmentation, result), side)

@@ -1,5 +1,6 @@
 """The panel leaves the user's scene as it was: in whatever is saved meanwhile, and after leaving."""
 
+from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -142,15 +143,15 @@ STEPS = {
 @given(steps=st.lists(st.sampled_from(list(STEPS)), max_size=6))
 @example(steps=["histogram", "open a case", "save", "leave and return", "pair tab", "update", "clear"])
 def test_no_sequence_of_steps_changes_the_users_nodes(batch_choices, steps):
-    session = Session(SegmentCompareLogic())
-    furnished(session.scene)
-    before = xml_of(session.scene)
-    session.set_on_screen(True)
-    for step in ["compare", *steps]:
-        STEPS[step](session, batch_choices)
+    with closing(Session(SegmentCompareLogic())) as session:
+        furnished(session.scene)
+        before = xml_of(session.scene)
+        session.set_on_screen(True)
+        for step in ["compare", *steps]:
+            STEPS[step](session, batch_choices)
+            settle(session)
+        assert differences(before, xml_of(session.scene)) == {}
         settle(session)
-    assert differences(before, xml_of(session.scene)) == {}
-    settle(session).close()
     assert differences(before, xml_of(session.scene)) == {}
 
 
@@ -253,3 +254,14 @@ def test_a_view_that_the_user_has_edited_becomes_theirs(session, scene, own, tmp
     session.pair.clear()
     assert (painted.GetScene(), painted.GetName()) == (scene, "Outlines (edited)")
     assert (nodes.voxel_count(painted, "reference"), outputs(scene)) == (900, [])
+
+
+def test_the_emptied_surface_of_a_reopened_scene_can_be_switched(session, scene, tmp_path):
+    nodes.volume(scene, nodes.A + 2 * nodes.box(*np.s_[20:30, 20:30, 20:30]), name="manual")
+    nodes.volume(scene, nodes.A, name="auto")
+    compared(session)
+    session.pair.select(1)
+    with closing(Session(nodes.reopened(settle(session).logic, tmp_path))) as other:
+        for is_shown in (False, True):
+            other.choose(show_surface=is_shown)
+        assert not other.store.node("surface").GetDisplayVisibility()

@@ -138,7 +138,9 @@ class Viewer:
 
     def _show_or_hide_surface(self) -> None:
         if (model := self._store.node("surface")) is not None:
-            model.SetDisplayVisibility(self._store.choices.show_surface and model.GetPolyData().GetNumberOfPoints() > 0)
+            surface = model.GetPolyData()  # An emptied model has none once the scene is reopened.
+            has_points = surface is not None and surface.GetNumberOfPoints() > 0
+            model.SetDisplayVisibility(self._store.choices.show_surface and has_points)
 
     def _update(self, view: str) -> None:
         shown, logic = self.shown, self._logic
