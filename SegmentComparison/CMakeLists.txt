@@ -97,9 +97,12 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/warp.py
   segment_comparison/inputs/__init__.py
   segment_comparison/inputs/arrays.py
+  segment_comparison/inputs/background.py
   segment_comparison/inputs/cases.py
+  segment_comparison/inputs/colours.py
   segment_comparison/inputs/files.py
   segment_comparison/inputs/formats/__init__.py
+  segment_comparison/inputs/formats/cells.py
   segment_comparison/inputs/formats/dicom/__init__.py
   segment_comparison/inputs/formats/dicom/datasets.py
   segment_comparison/inputs/formats/dicom/objects.py
@@ -109,7 +112,6 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/formats/dicom/series.py
   segment_comparison/inputs/formats/folder.py
   segment_comparison/inputs/formats/gipl.py
-  segment_comparison/inputs/formats/itk.py
   segment_comparison/inputs/formats/mesh.py
   segment_comparison/inputs/formats/metaimage.py
   segment_comparison/inputs/formats/mgh.py
@@ -122,7 +124,10 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/formats/seg_vtm.py
   segment_comparison/inputs/formats/slicer_metadata.py
   segment_comparison/inputs/formats/streams.py
+  segment_comparison/inputs/formats/vtk_legacy.py
   segment_comparison/inputs/formats/vtk_reading.py
+  segment_comparison/inputs/formats/vtk_xml.py
+  segment_comparison/inputs/grey_values.py
   segment_comparison/inputs/image.py
   segment_comparison/inputs/manifest.py
   segment_comparison/inputs/pairing.py

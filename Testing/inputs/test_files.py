@@ -206,7 +206,7 @@ def test_every_public_file_is_read_rightly_or_refused_for_a_true_reason(data):
             continue
         segmentation = read(path)
         assert any(segment.shape for segment in segmentation.segments) or path.name == "brain.nii.gz"
-        assert segmentation.notes == ()
+        assert all("--mesh-space" in note for note in segmentation.notes)
         if path.name.endswith((".gz", "_seg.nrrd")):
             image = sitk.ReadImage(path)
             array = sitk.GetArrayViewFromImage(image).ravel()

@@ -42,7 +42,7 @@ def test_near_integers_are_labels():
         np.random.default_rng(1).integers(0, 2, (24, 48, 48)) * 255,
         np.where(np.indices((8, 40, 300))[2] % 2, 0, np.arange(1, 301)),
         np.arange(4097).reshape(1, 17, 241),
-        two_labels(np.int8) - (two_labels() == 0),
+        -two_labels(np.int8),
     ],
     ids=["120", "1500", "16-bit", "sparse", "speckle", "0 and 255", "vessels", "the limit", "negative"],
 )
@@ -68,9 +68,9 @@ def test_grey_images_of_any_type_are_refused(array, threshold):
     assert "grey-value image" in refusal(array, threshold=threshold, **MM)
 
 
-def test_a_grey_image_is_refused_at_its_first_block():
+def test_a_ct_image_is_refused_at_its_first_block():
     def blocks():
-        yield (noise() * 255).astype(np.uint8).ravel()
+        yield (noise() * 2000 - 1000).astype(np.int16).ravel()
         pytest.fail("read on")
 
     with pytest.raises(InputError, match="grey-value"):
@@ -107,7 +107,7 @@ def test_a_value_at_the_threshold_is_inside():
 @pytest.mark.parametrize("threshold", [0.5, 128])
 def test_a_label_map_keeps_its_labels_beside_a_probability_map(threshold):
     segmentation = read(two_labels(float), threshold=threshold, **MM)
-    assert (counts(segmentation), segmentation.notes) == ({1: 90, 7: 8}, ())
+    assert (counts(segmentation), bool(segmentation.notes)) == ({1: 90, 7: 8}, threshold > 1)
 
 
 def test_grey_images_with_few_levels_are_refused():

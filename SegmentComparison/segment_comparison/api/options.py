@@ -66,9 +66,9 @@ def settings_from(options: Options) -> Settings:
         raise InputError(f"The number of workers is {workers!r}: give a whole number of 1 or more.")
     region, within = options.get("region"), options.get("within")
     if region is not None and not isinstance(region, int | float):
-        region = read_segmentation(region, read_options(options), "The region array")
+        region = read_segmentation(region, read_options(options).for_region(), "The region array")
     if within is not None and not (isinstance(within, str) and within == REFERENCE_SLICES):
-        within = read_segmentation(within, read_options(options), "The within array")
+        within = read_segmentation(within, read_options(options).for_region(), "The within array")
     given: dict[str, Any] = {name: options.get(name) for name in ("convention", "tolerance", "border", "align")}
     return Settings(
         **{name: value for name, value in given.items() if value is not None},

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 from segment_comparison.api.options import Options
 from segment_comparison.errors import InputError
+from segment_comparison.inputs.read_options import MESH_SPACES
 from segment_comparison.measures.catalogue import ON_REQUEST
 from segment_comparison.measures.conventions import CONVENTIONS
 from segment_comparison.measures.settings import ALIGNMENTS, BORDERS, DEFAULT_TOLERANCE_MM, REFERENCE_SLICES
@@ -43,8 +44,13 @@ def add_common_options(parser: argparse.ArgumentParser) -> None:
     add("--segments", metavar="NAME", action="append", help="compare only this structure; repeat it for several")
     add("--threshold", metavar="P", type=float, help="for probability maps: the lowest value that is inside")
     add("--background", metavar="VALUE|COLOUR", help="what is background, such as 255 or white (default: 0, or black)")
-    add("--mesh-space", type=str.upper, choices=("LPS", "RAS"), help="of mesh files that do not say (default: LPS)")
-    add("--pixel-size", metavar="MM[,MM]", type=_numbers, help="of PNG and TIFF masks: one size, or width,height")
+    add("--mesh-space", type=str.upper, choices=MESH_SPACES, help="of mesh files that do not say (default: LPS)")
+    add(
+        "--pixel-size",
+        metavar="MM[,MM]",
+        type=_numbers,
+        help="of files that give none: one size, or width,height[,depth]",
+    )
     add("--image", metavar="PATH", help="the image, such as a CT series, whose grid an RTSTRUCT or a mesh takes")
     add("--workers", metavar="N", type=int, help="how many cores to use (default: all)")
 

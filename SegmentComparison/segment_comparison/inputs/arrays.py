@@ -1,8 +1,6 @@
 """Arrays and images in memory as segmentations."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, checked_grid
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.types import Floats
 from segment_comparison.geometry.voxels.encoding import blocks_of, in_memory_order
-from segment_comparison.inputs.image import Image, grid_from_header, several_volumes
+from segment_comparison.inputs.image import Image, checked_lengths, checked_numbers, grid_from_header, several_volumes
 from segment_comparison.inputs.read_options import DEFAULT_READING, ReadOptions
 
 
@@ -21,12 +19,10 @@ def from_label_array(
     array: NDArray[Any], affine: Floats, source: str, options: ReadOptions = DEFAULT_READING
 ) -> Segmentation:
     """One unnamed segment per label of a 3D array, whose indices `affine` takes to RAS millimetres."""
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{source} holds values of type {array.dtype}: give integers, floats or booleans.")
     if not array.size:
         raise InputError(f"{source} has no voxels (its shape is {array.shape}): give the whole image.")
     grid = checked_grid(array.shape, affine, source)
-    ordered, ordered_affine = in_memory_order(array, affine)
+    ordered, ordered_affine = in_memory_order(checked_numbers(array, source), affine)
     image = Image(source, Grid(ordered.shape, ordered_affine), lambda: blocks_of(ordered))
     return replace(image.segmentation(options), grid=grid)
 
@@ -49,36 +45,28 @@ def from_array(array: NDArray[Any], source: str, options: ReadOptions) -> Segmen
 def from_itk_image(image: Any, source: str, options: ReadOptions) -> Segmentation:
     import SimpleITK as sitk
 
-    grid = itk_grid(image, image.GetNumberOfComponentsPerPixel(), source)
+    grid = _itk_grid(image, source)
     return from_label_array(sitk.GetArrayViewFromImage(image).reshape(grid.shape), grid.affine, source, options)
 
 
 def from_nibabel_image(image: Any, source: str, options: ReadOptions) -> Segmentation:
     if image.affine is None:
         raise InputError(f"{source} is an image without an affine: give it one, or pass its array with spacing=.")
+    if "sizeof_hdr" in getattr(image.header, "keys", tuple)():
+        from segment_comparison.inputs.formats.nifti import open_nibabel_image
+
+        return open_nibabel_image(image, source).segmentation(options)
     grid = grid_from_header(image.shape, image.affine, source)
     return from_label_array(np.asarray(image.dataobj).T.reshape(grid.shape), grid.affine, source, options)
 
 
-def itk_grid(header: Any, components: int, origin: Path | str) -> Grid:
-    """The grid of a SimpleITK image, or of a reader that has read a header."""
-    if components > 1:
-        raise several_volumes(origin, components)
-    rank = header.GetDimension()
+def _itk_grid(image: Any, source: str) -> Grid:
+    if (components := image.GetNumberOfComponentsPerPixel()) > 1:
+        raise several_volumes(source, components)
+    rank = image.GetDimension()
     spatial = min(rank, 3)
-    axes = np.reshape(header.GetDirection(), (rank, rank)) * header.GetSpacing()
+    axes = np.reshape(image.GetDirection(), (rank, rank)) * image.GetSpacing()
     ijk_to_lps = np.eye(4)
     ijk_to_lps[:spatial, :spatial] = axes[:spatial, :spatial]
-    ijk_to_lps[:spatial, 3] = header.GetOrigin()[:spatial]
-    return grid_from_header(header.GetSize(), LPS_TO_RAS @ ijk_to_lps, origin)
-
-
-def checked_lengths(given: float | Sequence[float], count: int, option: str) -> list[float]:
-    """`count` positive lengths, from that many numbers or from one."""
-    try:
-        lengths = np.asarray(given, float)
-    except (TypeError, ValueError):
-        lengths = np.empty(0)
-    if lengths.shape not in ((), (1,), (count,)) or not (np.isfinite(lengths) & (lengths > 0)).all():
-        raise InputError(f"The {option} is {given!r}: give {count} positive numbers in mm, one for each axis.")
-    return [float(length) for length in np.broadcast_to(lengths, count)]
+    ijk_to_lps[:spatial, 3] = image.GetOrigin()[:spatial]
+    return grid_from_header(image.GetSize(), LPS_TO_RAS @ ijk_to_lps, source)

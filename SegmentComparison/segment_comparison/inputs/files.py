@@ -15,13 +15,14 @@ from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.formats import FORMATS, IMAGE_FORMATS, split_extension
 from segment_comparison.inputs.formats.dicom import dicom_object_in, is_dicom
 from segment_comparison.inputs.formats.folder import read_folder, structure_files
+from segment_comparison.inputs.formats.streams import check_is_file
 from segment_comparison.inputs.image import Image
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.paths import expanded
 
 PathLike = str | os.PathLike[str]
 
-_WITH_DATA_FILES = {"nrrd": "nrrd", "metaimage": "metaimage", "seg_vtm": "seg_vtm", "dicom": "dicom.objects"}
+_WITH_DATA_FILES = {name: name for name in ("nifti", "nrrd", "metaimage", "seg_vtm")} | {"dicom": "dicom.objects"}
 
 
 @contextmanager
@@ -60,8 +61,8 @@ def files_of(path: Path) -> list[Path]:
             single = dicom_object_in(path)
             parts = [single] if single else structure_files(path).values()
             files += [each for part in parts for each in files_of(part)]
-        elif reader := _WITH_DATA_FILES.get(_format_of(path)):
-            files += _module(reader).data_files(path)
+        elif reader := _WITH_DATA_FILES.get(_format_of(header := _header_of(path))):
+            files += [header, *_module(reader).data_files(header)]
     except (InputError, OSError):
         pass  # reading it will say what is wrong
     return list(dict.fromkeys(files))
@@ -73,9 +74,17 @@ def _existing(given: PathLike) -> Path:
     path = expanded(given)
     if not path.exists():
         raise InputError(f"{path} does not exist: check the path.")
-    if not path.is_dir() and not (path.is_file() and path.stat().st_size):
+    if path.is_file() and not path.stat().st_size:
         raise InputError(f"{path} is an empty file: copy or export it again.")
-    return path
+    return _header_of(path)
+
+
+def _header_of(path: Path) -> Path:
+    """An `.img` is read through its `.hdr`. Only the header counts as a format, so that a folder lists a pair once."""
+    if not path.name.lower().endswith((".img", ".img.gz")) or path.is_dir():
+        return path
+    header: Path = _module("nifti").partner_of(path, "hdr")
+    return header if header.exists() else path
 
 
 def _read_file(path: Path, options: ReadOptions, image: Path | None) -> Segmentation:
@@ -91,11 +100,11 @@ def _read_file(path: Path, options: ReadOptions, image: Path | None) -> Segmenta
         case "mesh":
             from segment_comparison.inputs.formats.mesh import read_mesh
 
-            return read_mesh(path)
+            return read_mesh(path, options.mesh_space)
         case "picture":
-            from segment_comparison.inputs.formats.picture import open_picture
+            from segment_comparison.inputs.formats.picture import read_picture
 
-            return replace(open_picture(path, options.pixel_size).segmentation(options), is_located=False)
+            return read_picture(path, options)
         case "dicom":
             from segment_comparison.inputs.formats.dicom.objects import read_dicom
 
@@ -107,13 +116,14 @@ def _read_file(path: Path, options: ReadOptions, image: Path | None) -> Segmenta
 
 
 def _format_of(path: Path) -> str:
+    check_is_file(path)
     if parts := split_extension(path.name):
         return FORMATS[parts[1]]
     if is_dicom(path):
         return "dicom"
     raise InputError(
-        f"{path} is not in a known segmentation format: give NIfTI, NRRD, MHA, GIPL, MGZ, .seg.vtm, DICOM SEG or "
-        "RTSTRUCT, a mesh, PNG or TIFF."
+        f"{path} is not in a known segmentation format: give NIfTI, .hdr with .img, NRRD, MHA, GIPL, MGZ, .seg.vtm, "
+        "DICOM SEG or RTSTRUCT, a mesh or a picture."
     )
 
 
@@ -131,7 +141,9 @@ def image_grid(given: PathLike) -> Grid:
         return named_series(image).grid
     if (image_format := _format_of(image)) not in IMAGE_FORMATS.values():
         raise InputError(f"{image} has no voxel grid to give to --image: name a DICOM series or a volume file.")
-    return _open_image(image, image_format).grid
+    if not (opened := _open_image(image, image_format)).has_voxel_size:
+        raise InputError(f"{image} has no voxel size in its header, so it cannot serve as --image: export it again.")
+    return opened.grid
 
 
 def _open_image(path: Path, image_format: str) -> Image:

@@ -1,19 +1,30 @@
 """An image whose header is known and whose voxels are yet to be read."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import Grid, checked_grid
+from segment_comparison.geometry.grid import Grid, checked_grid, spacing_mm
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.types import Floats
 from segment_comparison.inputs.read_options import ReadOptions
-from segment_comparison.inputs.values import UNSCALED, Blocks, Scale, encode_labels, threshold_note
+from segment_comparison.inputs.values import UNSCALED, Blocks, Scale, image_labels
+
+_UNITS = {
+    1000.0: "m meter metre",
+    10.0: "cm centimeter centimetre",
+    1.0: "mm millimeter millimetre",
+    1e-3: "um \N{GREEK SMALL LETTER MU}m micron micrometer micrometre",
+    1e-6: "nm nanometer nanometre",
+    0.0: "px pixel voxel",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +35,58 @@ class Image:
     blocks: Blocks
     scale: Scale = UNSCALED
     notes: tuple[str, ...] = ()
-    calibrated: bool = True
+    has_voxel_size: bool = True
+    """If not, lengths are in pixels until `pixel_size` says otherwise."""
+    is_located: bool = True
+    """Whether the header places the image in the patient."""
+    is_lossy: bool = False
+    label_names: Mapping[int, str] = field(default_factory=dict)
+    """What the header calls the label values."""
 
     def segmentation(self, options: ReadOptions) -> Segmentation:
         """One unnamed segment per label."""
         name = self.origin.name if isinstance(self.origin, Path) else self.origin
-        labels, thresholded = encode_labels(
-            self.blocks, self.grid.shape, str(self.origin), options.threshold, self.scale
+        grid, is_sized_by_user = self.grid, not self.has_voxel_size and options.pixel_size is not None
+        if is_sized_by_user:
+            sizes = checked_lengths(options.pixel_size, 2 if grid.shape[0] == 1 else 3, "pixel size")
+            stretch = [*sizes, 1][2::-1] / spacing_mm(grid.affine)
+            grid = Grid(grid.shape, grid.affine @ np.diag([*stretch, 1]))
+        labels, remark = image_labels(self.blocks, grid.shape, str(self.origin), options, self.scale, self.is_lossy)
+        # A name is only the ID, so that the segment still pairs by its value with a label map that has no names.
+        segments = tuple(
+            Segment(Mask(runs, grid.affine), label=label, id=self.label_names.get(label))
+            for label, runs in labels.items()
         )
-        segments = tuple(Segment(Mask(runs, self.grid.affine), label=label) for label, runs in labels.items())
-        notes = (*self.notes, threshold_note(name, options.threshold)) if thresholded else self.notes
-        return Segmentation(name, segments, self.grid, self.calibrated, notes=notes)
+        notes = (*self.notes, f"{name} {remark}.") if remark else self.notes
+        calibrated = self.has_voxel_size or is_sized_by_user
+        return Segmentation(name, segments, grid, calibrated, notes=notes, is_located=self.is_located)
+
+
+def mm_per_unit(unit: str, path: Path) -> float:
+    """The length of a `unit` that the header at `path` names: 1 if it names none, and 0 for pixels."""
+    word = unit.strip().casefold() or "mm"
+    for length_mm, names in _UNITS.items():
+        if word in names.split() or (len(word) > 3 and word.removesuffix("s") in names.split()):
+            return length_mm
+    raise InputError(f"{path} gives its lengths in the unknown unit {unit!r}: export it in mm.")
+
+
+def checked_numbers(array: NDArray[Any], source: str) -> NDArray[Any]:
+    """The `array`, if its values can be labels. `source` names it in the refusal."""
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{source} holds values of type {array.dtype}: give integers, floats or booleans.")
+    return array
+
+
+def checked_lengths(given: float | Sequence[float] | None, count: int, option: str) -> list[float]:
+    """`count` positive lengths, from that many numbers or from one."""
+    try:
+        lengths = np.asarray(given, float)
+    except (TypeError, ValueError):
+        lengths = np.empty(0)
+    if lengths.shape not in ((), (1,), (count,)) or not (np.isfinite(lengths) & (lengths > 0)).all():
+        raise InputError(f"The {option} is {given!r}: give {count} positive numbers in mm, one for each axis.")
+    return [float(length) for length in np.broadcast_to(lengths, count)]
 
 
 def grid_from_header(sizes: Sequence[int], ijk_to_ras: Floats, origin: Path | str) -> Grid:

@@ -1,12 +1,16 @@
 """The options that say how an input is read."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from segment_comparison.errors import InputError
+from segment_comparison.inputs.colours import colour_in
+
+MESH_SPACES = ("LPS", "RAS")
 
 
 @dataclass(frozen=True)
@@ -14,7 +18,7 @@ class ReadOptions:
     spacing: Sequence[float] | None = None
     """Of arrays, in mm, in their axis order."""
     pixel_size: float | Sequence[float] | None = None
-    """Of PNG and TIFF pictures, in mm: one number, or width and height."""
+    """Of pictures, and of volume files without a voxel size, in mm: one number, or width, height and depth."""
     threshold: float | None = None
     """Of probability maps: values at or above it are inside."""
     image: str | Path | None = None
@@ -29,7 +33,29 @@ class ReadOptions:
     def __post_init__(self) -> None:
         threshold: Any = self.threshold
         if threshold is not None and not (isinstance(threshold, Real) and 0 < float(threshold) <= 255):
-            raise InputError(f"The threshold is {threshold!r}: give a number above 0 and up to 1, such as 0.5.")
+            raise InputError(
+                f"The threshold is {threshold!r}: give a number above 0, such as 0.5 for a map from 0 to 1, or 128 "
+                "for one from 0 to 255."
+            )
+        if self.background is not None and self.background_label is None:
+            raise InputError(
+                f"The background is {self.background!r}: give a whole number such as 255, or a colour such as white, "
+                "#ff0000 or transparent."
+            )
+        if self.mesh_space is not None and str(self.mesh_space).upper() not in MESH_SPACES:
+            raise InputError(f"The mesh space is {self.mesh_space!r}: give LPS or RAS.")
+
+    @property
+    def background_label(self) -> int | None:
+        """The label value that `background` means, or None if it was not given."""
+        text = str(self.background).strip()
+        if number := re.fullmatch(r"(-?[0-9]{1,16})(?:\.0*)?", text):
+            return int(number[1])
+        return colour_in(text, by_name=True)
+
+    def for_region(self) -> "ReadOptions":
+        """For a mask that restricts the comparison, of whose values the label table says nothing."""
+        return replace(self, named_values=frozenset())
 
 
 DEFAULT_READING = ReadOptions()

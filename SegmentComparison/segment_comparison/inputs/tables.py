@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from segment_comparison import optional
 from segment_comparison.errors import InputError
+from segment_comparison.inputs.formats.quiet import without_warnings
 from segment_comparison.names import listed, name_key
 from segment_comparison.paths import expanded
 
@@ -20,6 +22,8 @@ Headers = Sequence[str] | Mapping[str, Sequence[str]]
 _Lines = list[tuple[int, list[str]]]
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_ROWS = 100
+_MAX_TABLE_BYTES = 1 << 26
+_MAX_SHEET_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,12 @@ def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(_MAX_TABLE_BYTES + 1)
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}): check the path.") from error
+    if len(content) > _MAX_TABLE_BYTES:
+        raise InputError(f"{path.name} is past the limit of 64 MB for a table: check that it is the right file.")
     # Its measure of mess would reject a short table for its many separators.
     match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False)
     text = next((str(each) for each in sorted(match, key=lambda each: "utf_8" not in each.could_be_from_charset)), "\0")
@@ -109,19 +116,30 @@ def _best_sheet(path: Path, known: Mapping[str, str]) -> _Lines:
     import openpyxl
 
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as file, without_warnings():
+            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > _MAX_TABLE_BYTES:
+                raise ValueError("it is past the limit of 64 MB")
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheets = []
             for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
                 sheet.reset_dimensions()  # some programs record too small an extent
-                rows = ([_cell_text(value) for value in row] for row in sheet.iter_rows(values_only=True))
-                sheets.append([(line, cells) for line, cells in enumerate(rows, 1) if any(cells)])
-    except (OSError, zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
+                sheets.append(list(_sheet_lines(sheet)))
+    except Exception as error:  # a damaged workbook can raise nearly anything in openpyxl
         raise InputError(
             f"{path} cannot be read as a workbook ({getattr(error, 'strerror', None) or error}): check the path, "
             "or save it again as .xlsx or CSV."
         ) from error
     return max(sheets, key=lambda lines: _find_header(lines, known)[0], default=[])
+
+
+def _sheet_lines(sheet: Any) -> Iterator[tuple[int, list[str]]]:
+    cell_count = 0
+    for line, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        # openpyxl makes up every empty row and cell before one that lies far out.
+        if (cell_count := cell_count + len(row) + 1) > _MAX_SHEET_CELLS:
+            raise ValueError(f"a sheet is past the limit of {_MAX_SHEET_CELLS:,} cells")
+        if any(cells := [_cell_text(value) for value in row]):
+            yield line, cells
 
 
 def _cell_text(value: object) -> str:

@@ -9,8 +9,12 @@ from numpy.typing import NDArray
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import MAX_SEGMENTS
 from segment_comparison.geometry.types import Index, Ints
-from segment_comparison.geometry.voxels.encoding import encode_blocks
+from segment_comparison.geometry.voxels.encoding import TooManyRunsError, encode_blocks
 from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.inputs.background import without_background
+from segment_comparison.inputs.colours import is_colour
+from segment_comparison.inputs.grey_values import are_shades, are_solid, grey_evidence
+from segment_comparison.inputs.read_options import ReadOptions
 
 Blocks = Callable[[], Iterable[NDArray[Any]]]
 """Reads an image from its start: flat pieces in C order, each a whole number of rows."""
@@ -18,33 +22,63 @@ Scale = tuple[float, float]
 """The slope and the intercept that turn stored numbers into values."""
 
 UNSCALED = (1.0, 0.0)
+MAX_RUNS = 20_000_000
+"""Of equal voxels along an input's rows. A whole-body scan with a hundred organs has a few million."""
 _NEAR_INTEGER = 0.002
 _LARGEST_LABEL = 2**53
-_FEW_LABELS = 64
-_FEW_SHADES = 16
+_MOST_NEGATIVE_LABELS = 64
 _GIVE_LABELS = "give its segmentation instead"
 
 
-class _NotLabels(InputError):
+class NotLabelsError(InputError):
     """Values that a threshold may still turn into a mask."""
 
 
 def encode_labels(
     blocks: Blocks, shape: Index, source: str, threshold: float | None = None, scale: Scale = UNSCALED
 ) -> tuple[dict[int, Runs], bool]:
-    """The runs of each label, and whether that took the threshold.
+    """The runs of each label in a file whose header says that it is a segmentation, and whether that took `threshold`.
 
-    A label map ignores the threshold, so that it keeps its labels when the other input is a probability map.
+    `source` names the input in messages, and `scale` turns what `blocks` gives into values.
     """
-    check = _LabelCheck(source, scale)
     try:
-        labels = encode_blocks(check.watch(blocks()), shape, check)
-        check_segment_count(len(labels), source)
-        return labels, False
-    except _NotLabels as refusal:
+        return _whole_numbers(blocks, shape, source, threshold, scale), False
+    except NotLabelsError:
         if threshold is None:
-            raise InputError(str(refusal)) from None
-    return encode_blocks(_thresholded(blocks(), source, threshold, scale), shape), True
+            raise
+    return _encoded(_thresholded(blocks(), source, threshold, scale), shape, source), True
+
+
+def image_labels(
+    blocks: Blocks, shape: Index, source: str, options: ReadOptions, scale: Scale = UNSCALED, is_lossy: bool = False
+) -> tuple[dict[int, Runs], str | None]:
+    """The runs of each segment in an image that may hold anything, and what the threshold did, to follow its name.
+
+    The arguments are those of `encode_labels`. Of an image that `is_lossy`, only a pure mask is taken as it stands.
+    """
+    threshold = options.threshold
+    try:
+        labels = _whole_numbers(blocks, shape, source, threshold, scale)
+        is_on_scale = threshold is not None and threshold > 1 and bool(labels) and 0 < min(labels) <= max(labels) <= 255
+        if is_lossy and (len(labels) > 1 or is_on_scale):
+            raise NotLabelsError(
+                f"{source} is a JPEG picture, whose compression blurs a mask's values: give --threshold (threshold=), "
+                "for example 128, or use the mask as it was before it became a JPEG."
+            )
+        if is_on_scale and threshold is not None:
+            _check_against_threshold(labels, source, threshold, options)
+        else:
+            _check_not_grey(
+                {value: runs for value, runs in labels.items() if value not in options.named_values}, source
+            )
+    except NotLabelsError:
+        if threshold is None:
+            raise
+    else:
+        is_kept = is_on_scale and labels.keys() - {1, 255}
+        remark = f"is a label map, which a threshold of {threshold:g} leaves as it is" if is_kept else None
+        return without_background(labels, shape, source, options), remark
+    return _cut(blocks, shape, source, options, threshold, scale)
 
 
 def check_segment_count(count: int, source: str) -> None:
@@ -53,102 +87,128 @@ def check_segment_count(count: int, source: str) -> None:
 
 
 def threshold_note(name: str, threshold: float | None) -> str:
-    return f"{name} is a probability map: values of {threshold:g} or more count as inside."
+    return f"{name} {_threshold_remark(threshold)}."
 
 
-class _LabelCheck:
-    """Sees one value per run, so a clean label map costs next to nothing and a grey image is refused early."""
+def _threshold_remark(threshold: float | None, is_inverted: bool = False) -> str:
+    inside = f"below {threshold:g}" if is_inverted else f"of {threshold:g} or more"
+    return f"is a probability map: values {inside} count as inside"
 
-    def __init__(self, source: str, scale: Scale) -> None:
-        self._source, self._scale = source, scale
-        # Labels stored as scaled integers are off by up to half a step.
-        self._tolerance = _NEAR_INTEGER + (abs(scale[0]) / 2 if abs(scale[0]) < 1 else 0)
-        self._block: NDArray[Any] = np.empty(0)
-        self._seen: set[int] = set()
-        self._runs = self._lone_voxels = 0
-        self._shades: set[int] = set()
-        self._all_runs = self._ramp_voxels = 0
 
-    def watch(self, blocks: Iterable[NDArray[Any]]) -> Iterator[NDArray[Any]]:
-        for block in blocks:
-            self._block = block
-            yield block
+def _cut(
+    blocks: Blocks, shape: Index, source: str, options: ReadOptions, threshold: float, scale: Scale
+) -> tuple[dict[int, Runs], str]:
+    """The mask that a sharp copy of the image would give, with the same label value."""
+    above = _encoded(_thresholded(blocks(), source, threshold, scale), shape, source).get(1)
+    background, top = options.background_label, _top_of_scale(threshold)
+    is_inverted = background is not None and threshold <= background <= top
+    label = background if background and is_inverted else top if top in options.named_values else 1
+    labels = {label: above} if above else {}
+    if background is None or is_inverted:
+        labels = without_background(labels, shape, source, options)
+    return labels, _threshold_remark(threshold, is_inverted)
 
-    def __call__(self, stored: NDArray[Any]) -> Ints:
-        values = _scaled(stored, self._scale)
-        low, high = _finite_range(values, self._source)
+
+def _check_not_grey(labels: dict[int, Runs], source: str) -> None:
+    if evidence := grey_evidence(labels):
+        is_bytes = all(0 <= value <= 255 or is_colour(value) for value in labels)
+        hint = " --threshold (threshold=), such as 128, if it is a mask or a probability map from 0 to 255, or"
+        raise NotLabelsError(
+            f"{source} looks like a grey-value image ({evidence}): {_GIVE_LABELS}, or{hint if is_bytes else ''} "
+            "--labels (labels=) with names for its values if they are labels."
+        )
+
+
+def _check_against_threshold(labels: dict[int, Runs], source: str, threshold: float, options: ReadOptions) -> None:
+    """Whole numbers up to 255 can be a label map, or a probability map on the scale of a threshold above 1."""
+    if labels.keys() in ({1}, {255}):
+        return
+    reaches_threshold = max(labels) >= threshold
+    if grey_evidence(labels) or are_shades(labels):
+        raise NotLabelsError
+    is_solid = are_solid(labels)
+    if reaches_threshold and not is_solid:
+        raise NotLabelsError
+    is_named = 0 in options.named_values or labels.keys() <= {*options.named_values, options.background_label}
+    if is_named or (is_solid and not reaches_threshold):
+        return
+    if reaches_threshold and len(labels) == 1:
+        raise NotLabelsError
+    raise InputError(
+        f"{source} holds whole numbers from {min(labels)} to {max(labels)}, which may be labels or a map to be cut at "
+        f"the threshold of {threshold:g}: name the values in --labels (labels=), where one name can join several, or "
+        "save probability maps as fractions from 0 to 1."
+    )
+
+
+def _whole_numbers(blocks: Blocks, shape: Index, source: str, threshold: float | None, scale: Scale) -> dict[int, Runs]:
+    # Labels stored as scaled integers are off by up to half a step.
+    tolerance = _NEAR_INTEGER + (abs(scale[0]) / 2 if abs(scale[0]) < 1 else 0)
+    seen: set[int] = set()
+
+    def grey(evidence: str) -> NotLabelsError:
+        return NotLabelsError(f"{source} looks like a grey-value image ({evidence}): {_GIVE_LABELS}.")
+
+    def to_labels(stored: NDArray[Any]) -> Ints:
+        """Sees one value per run, so a clean label map costs next to nothing."""
+        values = _scaled(stored, scale)
+        low, high = _finite_range(values, source)
         if max(-low, high) > _LARGEST_LABEL:
-            raise self._grey("values too large to be labels")
+            raise grey("values too large to be labels")
         if values.dtype.kind == "f":
             rounded = np.rint(values)
             errors = np.abs(values - rounded)
-            if errors.max() > self._tolerance:
-                raise self._fractional(float(values[errors.argmax()]), low, high)
+            is_cut = threshold is not None and threshold <= 1 and ((values >= threshold) != (rounded >= 1)).any()
+            if errors.max() > tolerance or is_cut:
+                raise _fractional(source, float(values[errors.argmax()]), low, high)
             values = rounded
         labels = values.astype(np.int64)
-        if low < 0 or high > _FEW_LABELS:
-            self._check_variety(labels)
-        if high > _FEW_SHADES and self._is_shaded(labels):
-            raise self._grey("values that rise and fall gradually, as at a smoothed edge")
+        if low < 0 or high > MAX_SEGMENTS:  # a CT image is refused without reading it all
+            seen.update(np.unique(labels).tolist())
+            if len(seen - {0}) > MAX_SEGMENTS:
+                raise grey(f"more different values than the limit of {MAX_SEGMENTS:,} segments")
+            if sum(value < 0 for value in seen) > _MOST_NEGATIVE_LABELS:
+                raise grey("many negative values")
         return labels
 
-    def _is_shaded(self, labels: Ints) -> bool:
-        """Whether most runs are one voxel whose value lies between its neighbours'. In noise, a third are."""
-        runs, is_rising = int(np.count_nonzero(labels)), labels[1:] > labels[:-1]
-        self._all_runs += runs
-        if np.count_nonzero(is_rising[1:] == is_rising[:-1]) <= 0.4 * runs:
-            return False
-        self._shades.update(np.unique(labels).tolist())
-        before, voxel, after = self._block[:-2], self._block[1:-1], self._block[2:]
-        on_ramp = ((before < voxel) & (voxel < after)) | ((before > voxel) & (voxel > after))
-        self._ramp_voxels += int(np.count_nonzero(on_ramp & (np.abs(voxel) > _NEAR_INTEGER)))
-        # 255 is where a mask with smoothed edges is solid.
-        is_varied = len(self._shades) > (4 if max(self._shades) == 255 else _FEW_SHADES)
-        return is_varied and self._ramp_voxels > max(0.4 * self._all_runs, 3 * len(self._shades))
+    labels = _encoded(blocks(), shape, source, to_labels)
+    check_segment_count(len(labels), source)
+    return labels
 
-    def _check_variety(self, labels: Ints) -> None:
-        ordered = np.sort(labels)
-        self._seen.update(ordered[1:][ordered[1:] != ordered[:-1]].tolist(), ordered[:1].tolist())
-        self._seen.discard(0)
-        if len(self._seen) > MAX_SEGMENTS:
-            raise self._grey(f"more different values than the limit of {MAX_SEGMENTS:,} segments")
-        if len(self._seen) > _FEW_LABELS and (sum(value < 0 for value in self._seen) > 8 or self._is_textured(labels)):
-            raise self._grey("many values that change from voxel to voxel")
 
-    def _is_textured(self, labels: Ints) -> bool:
-        """Whether many runs are one voxel beside another value. Speckle and vessels border the background instead."""
-        filled = labels != 0
-        runs = np.count_nonzero(filled)
-        self._runs += int(runs)
-        if np.count_nonzero(filled[1:] & filled[:-1]) > 0.2 * runs:
-            before, voxel, after = self._block[:-2], self._block[1:-1], self._block[2:]
-            lone = (voxel != before) & (voxel != after) & (voxel != 0) & ((before != 0) | (after != 0))
-            self._lone_voxels += int(np.count_nonzero(lone))
-        return self._lone_voxels > max(0.45 * self._runs, 3 * len(self._seen))
+def _encoded(
+    blocks: Iterable[NDArray[Any]], shape: Index, source: str, *to_labels: Callable[[NDArray[Any]], Ints]
+) -> dict[int, Runs]:
+    try:
+        return encode_blocks(blocks, shape, *to_labels, most_runs=MAX_RUNS)
+    except TooManyRunsError:
+        raise NotLabelsError(
+            f"{source} changes its value so often that it is past the limit of {MAX_RUNS:,} runs of equal voxels, as "
+            f"noise or a grey-value image is: {_GIVE_LABELS}, crop it, or give a probability map's --threshold."
+        ) from None
 
-    def _grey(self, evidence: str) -> _NotLabels:
-        seen = self._seen | self._shades
-        bytes_ = min(seen, default=-1) >= 0 and max(seen, default=256) <= 255
-        hint = ", or --threshold if it is a probability map from 0 to 255" if bytes_ else ""
-        return _NotLabels(f"{self._source} looks like a grey-value image ({evidence}): {_GIVE_LABELS}{hint}.")
 
-    def _fractional(self, example: float, low: float, high: float) -> _NotLabels:
-        if low >= -_NEAR_INTEGER and high <= 1 + _NEAR_INTEGER:
-            return _NotLabels(
-                f"{self._source} looks like a probability map (it holds values such as {example:.4g}): "
-                "give --threshold (threshold=), for example 0.5."
-            )
-        return _NotLabels(
-            f"{self._source} looks like a grey-value image or an interpolated label map (it holds values such as "
-            f"{example:.6g}): give a segmentation with whole-number labels, resampled by nearest neighbour."
+def _fractional(source: str, example: float, low: float, high: float) -> NotLabelsError:
+    if low >= -_NEAR_INTEGER and high <= 1 + _NEAR_INTEGER:
+        return NotLabelsError(
+            f"{source} looks like a probability map (it holds values such as {example:.4g}): "
+            "give --threshold (threshold=), for example 0.5."
         )
+    return NotLabelsError(
+        f"{source} looks like a grey-value image or an interpolated label map (it holds values such as "
+        f"{example:.6g}): give a segmentation with whole-number labels, resampled by nearest neighbour."
+    )
+
+
+def _top_of_scale(threshold: float) -> int:
+    return 1 if threshold <= 1 else 255
 
 
 def _thresholded(
     blocks: Iterable[NDArray[Any]], source: str, threshold: float, scale: Scale
 ) -> Iterator[NDArray[np.bool_]]:
-    top = 1 if threshold <= 1 else 255
-    highest = 0.0
+    top = _top_of_scale(threshold)
+    holds_fractions = True
     for block in blocks:
         values = _scaled(block, scale)
         low, high = _finite_range(values, source)
@@ -157,9 +217,9 @@ def _thresholded(
                 f"{source} looks like a grey-value image, not a probability map from 0 to {top} (it holds "
                 f"{low if low < 0 else high:.6g}): {_GIVE_LABELS}, or a threshold on the map's scale (up to 1 or 255)."
             )
-        highest = max(highest, high)
+        holds_fractions &= values.dtype.kind == "f" and high <= 1 + _NEAR_INTEGER
         yield values >= threshold
-    if highest <= 1 < threshold:
+    if holds_fractions and threshold > 1:
         raise InputError(
             f"{source} holds probabilities from 0 to 1: give a threshold in that range, not {threshold:g}."
         )

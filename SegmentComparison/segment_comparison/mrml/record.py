@@ -14,7 +14,7 @@ from segment_comparison.mrml.reading.fingerprint import Fingerprint, fingerprint
 from segment_comparison.mrml.reading.nodes import INPUT_ROLES, copy_for, is_node
 from segment_comparison.mrml.types import Node
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD_ATTRIBUTE = "SegmentCompare.Result"
 
 
@@ -25,6 +25,8 @@ class RecordedInput:
     only: str | int | None
     """The ID or label of the one segment that was read, or None for all."""
     fingerprint: Fingerprint
+    named_values: frozenset[int] = frozenset()
+    """Those of the label table, which may be a file that is gone by the time the node is read again."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ def store_record(node: Node, record: Record) -> None:
         "columns": [asdict(column) for column in record.columns],
         "rows": [[row.get(column.name) for column in record.columns] for row in record.rows],
         "options": record.options,
-        "inputs": {role: {"only": each.only, **asdict(each.fingerprint)} for role, each in record.inputs.items()},
+        "inputs": {
+            role: {"only": each.only, "named_values": sorted(each.named_values), **asdict(each.fingerprint)}
+            for role, each in record.inputs.items()
+        },
         "methods": record.methods,
     }
     node.SetAttribute(RECORD_ATTRIBUTE, json.dumps(document, separators=(",", ":"), default=np.generic.item))
@@ -81,12 +86,18 @@ def is_out_of_date(node: Node) -> bool:
         if not source:
             return True
         try:
-            now = copy_for(role, source, recorded.only, ReadOptions(threshold=record.options.get("threshold")))
+            now = copy_for(role, source, recorded.only, _reading(record.options, recorded.named_values))
         except InputError:  # It could be read when the result was made.
             return True
         if not fingerprint_of(now).matches(recorded.fingerprint):
             return True
     return False
+
+
+def _reading(options: Mapping[str, Any], named_values: frozenset[int]) -> ReadOptions:
+    # The node was accepted then, perhaps by an earlier version, so its background is not questioned now.
+    background = options.get("background", None if 0 in named_values else 0)
+    return ReadOptions(threshold=options.get("threshold"), background=background, named_values=named_values)
 
 
 def _parsed(document: dict[str, Any], node: Node) -> Record:
@@ -100,6 +111,7 @@ def _parsed(document: dict[str, Any], node: Node) -> Record:
             node.GetNodeReferenceID(_reference_role(role)),
             each["only"],
             Fingerprint(each["content"], tuple(each["position_mm"])),
+            frozenset(each.get("named_values", ())),
         )
         for role, each in document["inputs"].items()
     }

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from segment_comparison.inputs.colours import colour_label
 from support.reading import assert_same_points, centres, counts, read, refusal, two_labels
 
 LABELS = two_labels()[3]
@@ -25,14 +26,14 @@ def with_palette(indices, palette):
         (Image.fromarray(LABELS), BOTH),
         (Image.fromarray(MASK > 0), {1: 30}),
         (Image.fromarray(LABELS.astype(np.uint16) * 1000), {1000: 30, 7000: 4}),
-        (with_palette(LABELS, [0, 0, 0, *range(50, 71)]), BOTH),
+        (with_palette(LABELS, [0, 0, 0, *range(50, 71)]), {colour_label(0x323334): 30, colour_label(0x444546): 4}),
         (with_palette(1 - MASK, [255, 255, 255, 0, 0, 0]), {255: 30}),
         (channels(MASK * 255, 255), {255: 30}),
         (channels(0, 0, 0, MASK * 255), {255: 30}),
-        (channels(255, 255 - MASK * 255, 255, MASK * 128), {1: 30}),
+        (channels(255, 255 - MASK * 255, 255, MASK * 128), {colour_label(0xFF00FF): 30}),
         (channels(LABELS, LABELS, LABELS), BOTH),
-        (channels(MASK * 255, 0, 0), {1: 30}),
-        (channels(MASK * 255, 0, (LABELS == 7) * 255), {0xFF0000: 30, 0x0000FF: 4}),
+        (channels(MASK * 255, 0, 0), {colour_label(0xFF0000): 30}),
+        (channels(MASK * 255, 0, (LABELS == 7) * 255), {colour_label(0xFF0000): 30, colour_label(0x0000FF): 4}),
     ],
 )
 @pytest.mark.parametrize("name", ["a.PNG", "a.tif"])

@@ -18,6 +18,10 @@ ToLabels = Callable[[NDArray[Any]], Ints]
 """Turns the voxel values of one block's runs into labels, or refuses them. Label 0 is the background."""
 
 
+class TooManyRunsError(Exception):
+    """An array has more runs than its reader allows."""
+
+
 def _as_integers(values: NDArray[Any]) -> Ints:
     return values.astype(np.int64)
 
@@ -34,14 +38,24 @@ def encode_array(array: NDArray[Any], to_labels: ToLabels = _as_integers) -> dic
     return encode_blocks(blocks_of(array), shape, to_labels) if array.size else {}
 
 
-def encode_blocks(blocks: Iterable[NDArray[Any]], shape: Index, to_labels: ToLabels = _as_integers) -> dict[int, Runs]:
-    """The same for an array that arrives in pieces: flat, in C order, each a whole number of rows."""
-    starts, lengths, labels = [], [], []
-    offset = 0
+def encode_blocks(
+    blocks: Iterable[NDArray[Any]], shape: Index, to_labels: ToLabels = _as_integers, *, most_runs: float = np.inf
+) -> dict[int, Runs]:
+    """The same for an array that arrives in pieces: flat, in C order, each a whole number of rows.
+
+    Raises `TooManyRunsError` as soon as it has found more than `most_runs`.
+    """
+    starts: list[Ints] = []
+    lengths: list[Ints] = []
+    labels: list[Ints] = []
+    offset = run_count = 0
     for block in blocks:
         strip_length = max(1, _STRIP_BYTES // (shape[2] * block.itemsize)) * shape[2]
         strips, voxels = _occupied_strips(block, strip_length)
         block_starts, block_lengths, block_labels = _block_runs(voxels, shape[2], to_labels)
+        if (run_count := run_count + len(block_starts)) > most_runs:
+            starts = lengths = labels = []  # the traceback would keep them alive
+            raise TooManyRunsError
         skipped = (strips - np.arange(len(strips))) * strip_length + offset
         starts.append(block_starts + skipped.take(block_starts // strip_length))
         lengths.append(block_lengths)

@@ -2,7 +2,7 @@
 
 # Each of these modules has `open_image(path) -> Image`.
 IMAGE_FORMATS = {
-    **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
+    **dict.fromkeys((".nii", ".nii.gz", ".hdr", ".hdr.gz"), "nifti"),
     **dict.fromkeys((".nrrd", ".nhdr", ".seg.nrrd", ".seg.nhdr"), "nrrd"),
     **dict.fromkeys((".mha", ".mhd"), "metaimage"),
     **dict.fromkeys((".gipl", ".gipl.gz"), "gipl"),
@@ -12,8 +12,8 @@ FORMATS = {
     **IMAGE_FORMATS,
     **dict.fromkeys((".seg.vtm", ".vtm"), "seg_vtm"),
     ".dcm": "dicom",
-    **dict.fromkeys((".stl", ".ply", ".obj", ".vtk", ".vtp"), "mesh"),
-    **dict.fromkeys((".png", ".tif", ".tiff"), "picture"),
+    **dict.fromkeys((".stl", ".ply", ".obj", ".vtk", ".vtp", ".vtu"), "mesh"),
+    **dict.fromkeys((".png", ".tif", ".tiff", ".bmp", ".gif", ".jpg", ".jpeg"), "picture"),
 }
 
 

@@ -1,11 +1,12 @@
-"""GIPL, which ITK-SNAP writes. SimpleITK reads the header; the voxels are streamed, which notices a short file."""
+"""GIPL, which ITK-SNAP writes. It has a spacing and an origin, and ITK takes its axes for LPS."""
 
+import struct
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from segment_comparison.inputs.arrays import itk_grid
-from segment_comparison.inputs.formats.itk import itk_dtype, itk_header
+import numpy as np
+
+from segment_comparison.geometry.grid import LPS_TO_RAS
 from segment_comparison.inputs.formats.streams import (
     damaged,
     gunzipped_if_compressed,
@@ -13,21 +14,24 @@ from segment_comparison.inputs.formats.streams import (
     read_exactly,
     voxel_blocks,
 )
-from segment_comparison.inputs.image import Image
+from segment_comparison.inputs.image import Image, grid_from_header
 
 _HEADER_BYTES = 256
+_ORIGIN_OFFSET = 204
 _MAGIC_NUMBERS = (bytes.fromhex("efffe9b0"), bytes.fromhex("2ae389b8"))
+_TYPES = {1: "u1", 7: "i1", 8: "u1", 15: "i2", 16: "u2", 31: "u4", 32: "i4", 64: "f4", 65: "f8"}
 
 
 def open_image(path: Path) -> Image:
     with opened(path, gunzipped_if_compressed) as stream:
-        header_bytes = read_exactly(stream, _HEADER_BYTES)
-    if not header_bytes.endswith(_MAGIC_NUMBERS):
-        raise damaged(path, "it does not begin with a GIPL header")
-    with TemporaryDirectory() as folder:  # ITK insists on an extension in lower case
-        copy = Path(folder) / "header.gipl"
-        copy.write_bytes(header_bytes)
-        header = itk_header(path, "GiplImageIO", copy)
-    grid, dtype = itk_grid(header, 1, path), itk_dtype(header).newbyteorder(">")
-    blocks = partial(voxel_blocks, path, grid.shape, dtype, gunzipped_if_compressed, skip=_HEADER_BYTES)
+        header = read_exactly(stream, _HEADER_BYTES)
+    *sizes, volumes, kind = struct.unpack_from(">5H", header)
+    if not header.endswith(_MAGIC_NUMBERS) or kind not in _TYPES:
+        raise damaged(path, "it does not begin with the header of a GIPL image")
+    ijk_to_lps = np.diag([*struct.unpack_from(">3f", header, 10), 1])
+    ijk_to_lps[:3, 3] = struct.unpack_from(">3d", header, _ORIGIN_OFFSET)
+    with np.errstate(all="ignore"):  # what overflows is refused as singular
+        grid = grid_from_header([*sizes[:2], sizes[2] or 1, volumes or 1], LPS_TO_RAS @ ijk_to_lps, path)
+    dtype = np.dtype(">" + _TYPES[kind])
+    blocks = partial(voxel_blocks, [path], grid.shape, dtype, gunzipped_if_compressed, skip=_HEADER_BYTES)
     return Image(path, grid, blocks)

@@ -1,47 +1,67 @@
-"""MetaImage (`.mha`, `.mhd`). SimpleITK reads the header; the voxels are streamed, which notices a short file."""
+"""MetaImage (`.mha`, `.mhd`). SimpleITK is not used: a wrong header crashes it, and on Windows it fails on `Müller`."""
 
-import io
-import zlib
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
 
-from segment_comparison.inputs.arrays import itk_grid
-from segment_comparison.inputs.formats.itk import itk_blocks, itk_dtype, itk_header
+import numpy as np
+
+from segment_comparison.geometry.grid import LPS_TO_RAS
+from segment_comparison.geometry.types import Floats
 from segment_comparison.inputs.formats.streams import (
+    TEXT_DTYPE,
     damaged,
-    detached_files,
-    named_data_path,
+    from_text,
+    inflated,
+    named_data_files,
     uncompressed,
     voxel_blocks,
 )
-from segment_comparison.inputs.image import Image
+from segment_comparison.inputs.image import Image, grid_from_header, mm_per_unit, several_volumes
 
-_IMAGE_IO = "MetaImageIO"
 _MAX_HEADER_BYTES = 1 << 20
-_ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
+_MAX_RANK = 10
+_INTEGER_BYTES = {"CHAR": 1, "SHORT": 2, "INT": 4, "LONG": 4, "LONG_LONG": 8}
+_TYPES = {
+    **{f"MET_{name}": f"i{size}" for name, size in _INTEGER_BYTES.items()},
+    **{f"MET_U{name}": f"u{size}" for name, size in _INTEGER_BYTES.items()},
+    "MET_FLOAT": "f4",
+    "MET_DOUBLE": "f8",
+}
+_SPACING = ("ElementSpacing", "ElementSize")
 
 
 def open_image(path: Path) -> Image:
-    fields, data_start = _read_fields(path)
-    header = itk_header(path, _IMAGE_IO)
-    grid = itk_grid(header, header.GetNumberOfComponents(), path)
+    fields, header_end = _read_fields(path)
 
     def is_set(name: str, default: str = "False") -> bool:
         return fields.get(name, default).startswith(("T", "t", "1"))
 
-    data_path = _data_path(path, fields)
-    if data_path is None or fields.get("HeaderSize", "0") != "0" or not is_set("BinaryData", "True"):
-        return Image(path, grid, partial(itk_blocks, path, _IMAGE_IO, grid.shape))
-    is_big_endian = is_set("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", "False"))
-    dtype = itk_dtype(header).newbyteorder(">" if is_big_endian else "<")
-    decode = _inflated if is_set("CompressedData") else uncompressed
-    start = data_start if data_path == path else 0
-    return Image(path, grid, partial(voxel_blocks, data_path, grid.shape, dtype, decode, start=start))
+    unit_mm = mm_per_unit(fields.get("DistanceUnits", "").strip("?"), path)
+    try:
+        rank = int(fields["NDims"])
+        sizes = [int(size) for size in fields["DimSize"].split()[:rank]]
+        if not 1 <= rank == len(sizes) <= _MAX_RANK:
+            raise ValueError
+        channels, skip = int(fields.get("ElementNumberOfChannels", 1)), int(fields.get("HeaderSize", 0))
+        is_big_endian = is_set("BinaryDataByteOrderMSB", fields.get("ElementByteOrderMSB", "False"))
+        dtype = np.dtype("<>"[is_big_endian] + _TYPES[fields["ElementType"].removesuffix("_ARRAY")])
+        with np.errstate(all="ignore"):  # what overflows is refused as singular
+            ijk_to_ras = _placement(fields, rank, unit_mm or 1)
+    except (KeyError, ValueError):
+        raise damaged(path, "its MetaImage header is inconsistent") from None
+    if channels > 1:
+        raise several_volumes(path, channels)
+    grid, paths = grid_from_header(sizes, ijk_to_ras, path), _data_paths(path, fields, header_end)
+    decode = inflated if is_set("CompressedData") else uncompressed
+    if not is_set("BinaryData", "True"):
+        decode, dtype = from_text, TEXT_DTYPE
+    start = skip if skip > 0 else header_end if paths == [path] else 0
+    blocks = partial(voxel_blocks, paths, grid.shape, dtype, decode, start=start, skip=min(skip, 0))
+    return Image(path, grid, blocks, has_voxel_size=bool(unit_mm and fields.keys() & _SPACING))
 
 
 def data_files(path: Path) -> list[Path]:
-    return detached_files(path, _data_path(path, _read_fields(path)[0]))
+    return _data_paths(path, *_read_fields(path))
 
 
 def _read_fields(path: Path) -> tuple[dict[str, str], int]:
@@ -49,37 +69,27 @@ def _read_fields(path: Path) -> tuple[dict[str, str], int]:
     fields = {}
     with path.open("rb") as file:
         while file.tell() < _MAX_HEADER_BYTES and (line := file.readline(_MAX_HEADER_BYTES)):
-            name, _, value = line.decode(errors="replace").partition("=")
+            name, _, value = line.decode("utf-8-sig", errors="replace").partition("=")
             fields[name.strip()] = value.strip()
             if fields.get("ElementDataFile") and {"NDims", "DimSize", "ElementType"} <= fields.keys():
                 return fields, file.tell()
     raise damaged(path, "its MetaImage header is incomplete")
 
 
-def _data_path(path: Path, fields: dict[str, str]) -> Path | None:
-    name = fields["ElementDataFile"]
-    return named_data_path(path, "" if name.upper() == "LOCAL" else name)
+def _data_paths(path: Path, fields: dict[str, str], header_end: int) -> list[Path]:
+    name, slices = fields["ElementDataFile"], fields["DimSize"].rpartition(" ")[2]
+    count = int(slices) if slices.isdecimal() and len(slices) < 10 else 0
+    return named_data_files(path, "" if name.upper() == "LOCAL" else name, header_end, count)
 
 
-def _inflated(file: IO[bytes]) -> io.BufferedReader:
-    return io.BufferedReader(_Inflater(file))
+def _placement(fields: dict[str, str], rank: int, unit_mm: float) -> Floats:
+    def numbers(names: tuple[str, ...], default: Floats) -> Floats:
+        text = next((fields[name] for name in names if name in fields), None)
+        return default if text is None else np.array(text.split()[: default.size], float).reshape(default.shape)
 
-
-class _Inflater(io.RawIOBase):
-    """A zlib stream as a file, which the standard library offers only for gzip."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._state = file, zlib.decompressobj(_ZLIB_OR_GZIP)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._state.eof:
-            compressed = self._state.unconsumed_tail or self._file.read(1 << 16)
-            if data := self._state.decompress(compressed, len(buffer)):
-                buffer[: len(data)] = data
-                return len(data)
-            if not compressed:
-                raise EOFError
-        return 0
+    axes = numbers(("TransformMatrix", "Rotation", "Orientation"), np.eye(rank)).T * numbers(_SPACING, np.ones(rank))
+    spatial = min(rank, 3)
+    ijk_to_lps = np.eye(4)
+    ijk_to_lps[:spatial, :spatial] = axes[:spatial, :spatial] * unit_mm
+    ijk_to_lps[:spatial, 3] = numbers(("Origin", "Offset", "Position"), np.zeros(rank))[:spatial] * unit_mm
+    return np.asarray(LPS_TO_RAS @ ijk_to_lps)

@@ -28,4 +28,4 @@ def open_image(path: Path) -> Image:
     with np.errstate(all="ignore"):  # what overflows is refused as singular
         grid = grid_from_header(header["dims"].tolist(), header.get_affine(), path)
     dtype, skip = header.get_data_dtype(), mghformat.DATA_OFFSET
-    return Image(path, grid, partial(voxel_blocks, path, grid.shape, dtype, gunzipped_if_compressed, skip=skip))
+    return Image(path, grid, partial(voxel_blocks, [path], grid.shape, dtype, gunzipped_if_compressed, skip=skip))

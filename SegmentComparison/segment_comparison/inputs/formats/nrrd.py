@@ -14,15 +14,18 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.types import Floats
 from segment_comparison.inputs.formats.streams import (
+    TEXT_DTYPE,
     Decoder,
     damaged,
-    detached_files,
+    from_hex,
+    from_text,
     gunzipped,
-    named_data_path,
+    named_data_files,
+    opened,
     uncompressed,
     voxel_blocks,
 )
-from segment_comparison.inputs.image import Image, grid_from_header, several_volumes
+from segment_comparison.inputs.image import Image, grid_from_header, mm_per_unit, several_volumes
 
 _TYPE_NAMES = {
     "i1": "signed char,int8,int8_t",
@@ -41,12 +44,8 @@ _DECODERS: dict[str, Decoder] = {
     "raw": uncompressed,
     **dict.fromkeys(("gz", "gzip"), gunzipped),
     **dict.fromkeys(("bz2", "bzip2"), bz2.BZ2File),
-}
-_MM_PER_UNIT = {
-    **dict.fromkeys(("m", "meter", "meters", "metre", "metres"), 1000.0),
-    **dict.fromkeys(("cm", "centimeter", "centimeters"), 10.0),
-    **dict.fromkeys(("um", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", "micron", "microns", "micrometer"), 1e-3),
-    **dict.fromkeys(("nm", "nanometer", "nanometers"), 1e-6),
+    **dict.fromkeys(("txt", "text", "ascii"), from_text),
+    "hex": from_hex,
 }
 _SPATIAL_KINDS = ("domain", "space", "none", "???")
 _MAX_HEADER_BYTES = 1 << 24
@@ -65,27 +64,32 @@ class Nrrd:
     layers: int
     interleaved: bool
     """Whether the layers are the fastest axis, rather than the slowest."""
+    has_voxel_size: bool
 
     def image(self) -> Image:
         if self.layers > 1:
             raise several_volumes(self.path, self.layers)
         placed = "spacedirections" in self.fields
         notes = () if placed else (f"{self.path.name} has no orientation in its header (no space directions).",)
-        return Image(self.path, self.grid, self.blocks, notes=notes)
+        return Image(
+            self.path, self.grid, self.blocks, notes=notes, has_voxel_size=self.has_voxel_size, is_located=placed
+        )
 
     def blocks(self) -> Iterator[NDArray[Any]]:
         """The numbers in the order in which they are stored."""
         planes, rows, columns = self.grid.shape
         shape = (planes, rows, columns * self.layers) if self.interleaved else (planes * self.layers, rows, columns)
-        decode = _DECODERS.get(self.fields["encoding"].lower())
-        data_path = _data_path(self.path, self.fields)
-        skips = {self.fields.get(name, "0") for name in ("lineskip", "byteskip")} != {"0"}
-        if decode is None or skips or data_path is None:
-            from segment_comparison.inputs.formats.itk import itk_blocks
-
-            return itk_blocks(self.path, "NrrdImageIO", shape, components_first=not self.interleaved)
-        start = self.data_start if data_path == self.path else 0
-        return voxel_blocks(data_path, shape, self.dtype, decode, start=start)
+        decode, paths = _DECODERS[self.fields["encoding"].lower()], _data_paths(self.path, self.fields, self.data_start)
+        start, skip = self.data_start if paths == [self.path] else 0, int(self.fields.get("byteskip", 0))
+        with opened(paths[0], uncompressed, start) as file:
+            for _ in range(int(self.fields.get("lineskip", 0))):
+                if not file.readline(_MAX_HEADER_BYTES) or file.tell() > _MAX_HEADER_BYTES:
+                    raise EOFError
+            start = file.tell()
+        if decode in (from_text, from_hex) and skip > 0:  # only compressed bytes are counted after decoding
+            start, skip = start + skip, 0
+        dtype = TEXT_DTYPE if decode is from_text else self.dtype
+        return voxel_blocks(paths, shape, dtype, decode, start=start, skip=skip)
 
 
 def open_image(path: Path) -> Image:
@@ -94,16 +98,26 @@ def open_image(path: Path) -> Image:
 
 def open_nrrd(path: Path) -> Nrrd:
     fields, keys, data_start = _read_header(path)
+    units = re.findall(r'"([^"]+)"', fields.get("spaceunits", fields.get("units", "")))[:3]
+    units_mm = [mm_per_unit(unit, path) for unit in [*units, *(units[-1:] or [""]) * 3][:3]]
     try:
         sizes = [int(size) for size in fields["sizes"].split()]
-        if len(sizes) != int(fields["dimension"]) or min(sizes) < 1 or not fields["encoding"]:
+        if len(sizes) != int(fields["dimension"]) or min(sizes) < 1:
             raise ValueError("its sizes do not fit its dimension")
+        if fields["encoding"].lower() not in _DECODERS:
+            raise KeyError("encoding")
+        if int(fields.get("byteskip", 0)) < -1 or int(fields.get("lineskip", 0)) < 0:
+            raise ValueError("it skips backwards")
         dtype = np.dtype(_TYPES[fields["type"].lower()])
         dtype = dtype.newbyteorder(">" if fields.get("endian", "").lower() == "big" else "<")
         layer_axis = _layer_axis(fields, len(sizes))
         spatial = [axis for axis in range(len(sizes)) if axis != layer_axis]
         with np.errstate(all="ignore"):  # what overflows is refused as singular
             ijk_to_ras = _placement(fields, keys, spatial[:3])
+            ijk_to_ras[:3] *= np.array([[each or 1.0] for each in units_mm])
+        is_sized = "spacedirections" in fields or not any(
+            np.isnan(_spacings(fields)[axis]) for axis in spatial[:3] if sizes[axis] > 1
+        )
     except KeyError as error:
         raise damaged(path, f"its NRRD header lacks or misuses {error}") from None
     except (ValueError, IndexError) as error:
@@ -112,15 +126,16 @@ def open_nrrd(path: Path) -> Nrrd:
     if layers > 1 and layer_axis not in (0, len(sizes) - 1):
         raise several_volumes(path, layers)
     grid = grid_from_header([sizes[axis] for axis in spatial], ijk_to_ras, path)
-    return Nrrd(path, fields, keys, data_start, dtype, grid, layers, layer_axis == 0)
+    return Nrrd(path, fields, keys, data_start, dtype, grid, layers, layer_axis == 0, is_sized and all(units_mm))
 
 
 def data_files(path: Path) -> list[Path]:
-    return detached_files(path, _data_path(path, _read_header(path)[0]))
+    fields, _, header_end = _read_header(path)
+    return _data_paths(path, fields, header_end)
 
 
-def _data_path(path: Path, fields: dict[str, str]) -> Path | None:
-    return named_data_path(path, fields.get("datafile", ""))
+def _data_paths(path: Path, fields: dict[str, str], header_end: int) -> list[Path]:
+    return named_data_files(path, fields.get("datafile", ""), header_end, 0)
 
 
 def _read_header(path: Path) -> tuple[dict[str, str], dict[str, str], int]:
@@ -137,6 +152,8 @@ def _read_header(path: Path) -> tuple[dict[str, str], dict[str, str], int]:
                     keys[name] = re.sub(r"\\([n\\])", lambda escape: escape[1].replace("n", "\n"), value)
                 else:
                     fields[name.lower().replace(" ", "")] = value.strip()
+                    if re.fullmatch(r"LIST(\s+\d+)?", fields.get("datafile", "")):  # the names of files follow
+                        break
         return fields, keys, file.tell()
 
 
@@ -155,18 +172,20 @@ def _placement(fields: dict[str, str], keys: dict[str, str], axes: list[int]) ->
         for column, axis in enumerate(axes):
             matrix[:3, column] = [*directions[axis], 0][:3]
     else:
-        spacings = np.array(fields["spacings"].split(), float)[axes] if "spacings" in fields else np.ones(len(axes))
+        spacings = _spacings(fields)[axes]
         matrix[: len(axes), : len(axes)] = np.diag(np.where(np.isnan(spacings), 1, spacings))
     if "spaceorigin" in fields:
         matrix[:3, 3] = [*_vectors(fields["spaceorigin"])[0], 0][:3]
-    units = [unit for unit in re.findall(r'"([^"]*)"', fields.get("spaceunits", fields.get("units", ""))) if unit]
-    matrix[:3] *= np.array([[_MM_PER_UNIT.get(unit.lower(), 1.0)] for unit in [*units, *(units[-1:] or [""]) * 3][:3]])
     space = fields.get("space", "").lower()
     # Early Slicer 4 wrote RAS without saying so. ITK takes any other unnamed space for LPS.
     is_ras = space.startswith(("ras", "right")) or (not space and "Segmentation_Extent" in keys)
     if not is_ras:
         matrix[: 1 if space.startswith(("las", "left-anterior", "left anterior")) else 2] *= -1
     return matrix
+
+
+def _spacings(fields: dict[str, str]) -> Floats:
+    return np.array(fields.get("spacings", "nan " * int(fields["dimension"])).split(), float)
 
 
 def _vectors(text: str) -> list[list[float]]:

@@ -7,11 +7,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from vtkmodules.util.numpy_support import numpy_to_vtk
-from vtkmodules.vtkCommonCore import vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 
-from segment_comparison.inputs.formats.streams import damaged
+from segment_comparison.inputs.formats.cells import Cells, MeshFile, polydata_of
 
 _TYPES = {
     "char": "i1",
@@ -37,19 +34,17 @@ Properties = dict[str, tuple[str | None, str]]
 """By name, the type of a list's length (None if it is no list) and the type of a value."""
 
 
-def read_ply(path: Path) -> Any:
-    """The vertices and the faces as poly data."""
-    try:
-        with np.errstate(all="ignore"):  # numbers that are none are refused with the other formats' checks
-            elements = _read_elements(path.read_bytes())
-            points = [np.column_stack([rows[axis] for axis in "xyz"]).astype(float) for rows in elements["vertex"]]
-            faces = [
-                rows["vertex_index" if "vertex_index" in rows.dtype.fields else "vertex_indices"].astype(np.int64)
-                for rows in elements.get("face", ())
-            ]
-        return _polydata(np.concatenate([np.empty((0, 3)), *points]), faces)
-    except (ValueError, LookupError, OverflowError, TypeError):
-        raise damaged(path, "its content does not match its PLY header") from None
+def read_ply(path: Path) -> MeshFile:
+    """The vertices and the faces. Faults raise ValueError, LookupError, OverflowError or TypeError."""
+    elements = _read_elements(path.read_bytes())
+    points = [np.column_stack([rows[axis] for axis in "xyz"]) for rows in elements["vertex"]]
+    faces = [
+        rows["vertex_index" if "vertex_index" in rows.dtype.fields else "vertex_indices"]
+        for rows in elements.get("face", ())
+    ]
+    sizes = np.concatenate([np.empty(0), *(np.full(len(each), each.shape[1]) for each in faces)])
+    numbers = np.concatenate([np.empty(0), *(each.ravel() for each in faces)])
+    return MeshFile(polydata_of(np.concatenate([np.empty((0, 3)), *points]), Polys=Cells(sizes, numbers)), {})
 
 
 def _read_elements(content: bytes) -> dict[str, list[Any]]:
@@ -111,15 +106,3 @@ def _rows(body: bytes, offset: int, count: int, properties: Properties) -> Itera
             raise ValueError("a list's length is not a whole number")
         yield rows
         count, offset, batch = count - len(rows), offset + rows.nbytes, 8 * len(rows)
-
-
-def _polydata(vertices: NDArray[Any], faces: list[NDArray[Any]]) -> Any:
-    points, cells, polydata = vtkPoints(), vtkCellArray(), vtkPolyData()
-    points.SetData(numpy_to_vtk(vertices, deep=True))
-    if faces:
-        offsets = np.concatenate([[0], *(np.full(len(each), each.shape[1]) for each in faces)]).cumsum()
-        connectivity = np.concatenate([each.ravel() for each in faces])
-        cells.SetData(numpy_to_vtk(offsets, deep=True), numpy_to_vtk(connectivity, deep=True))
-    polydata.SetPoints(points)
-    polydata.SetPolys(cells)
-    return polydata

@@ -9,6 +9,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.inputs.formats.cells import outer_surface
 from segment_comparison.inputs.polydata import mesh_from_polydata
 from segment_comparison.inputs.read_options import DEFAULT_READING, ReadOptions
 from segment_comparison.mrml.matrices import array_of
@@ -35,6 +36,8 @@ class NodeCopy:
     placement: Placement
     only: str | int | None
     """The ID or label of the one segment that was read, or None for all."""
+    named_values: frozenset[int] = frozenset()
+    """The voxel values that the label table named, which decide how a volume is read."""
 
     def in_world(self) -> Segmentation:
         return self.placement.placed(self.local)
@@ -54,6 +57,7 @@ def copy_for(role: str, node: Node, only: str | int | None = None, reading: Read
             f"{node.GetName()} is a {node.GetClassName()}, which {'is no region' if as_region else 'has no segments'}: "
             f"choose {'a markups ROI, ' if as_region else ''}a segmentation, a labelmap, a mask volume or a model."
         )
+    reading = reading.for_region() if as_region else reading
     if node.IsA("vtkMRMLMarkupsROINode"):
         return NodeCopy(_read_roi(node), IN_WORLD, None)
     if node.IsA("vtkMRMLSegmentationNode"):
@@ -63,7 +67,10 @@ def copy_for(role: str, node: Node, only: str | int | None = None, reading: Read
     parent = node.GetParentTransformNode()  # GetTransformNodeID() would mark the node as modified.
     local = replace(local, identity=node.GetID(), placement=parent and parent.GetID())
     is_one = only is not None and len(local.segments) == 1
-    return NodeCopy(local, placement_of(node), (local.segments[0].id or local.segments[0].label) if is_one else None)
+    key = (local.segments[0].id or local.segments[0].label) if is_one else None
+    return NodeCopy(
+        local, placement_of(node), key, reading.named_values if node.IsA("vtkMRMLVolumeNode") else frozenset()
+    )
 
 
 def _geometry_of(node: Node) -> NodeCopy:
@@ -77,9 +84,9 @@ def _geometry_of(node: Node) -> NodeCopy:
 
 def _read_model(node: Node) -> Segmentation:
     name, mesh = node.GetName(), node.GetMesh()
-    if mesh is None or not mesh.IsA("vtkPolyData"):
-        raise InputError(f"The model {name} holds no surface: choose a model of triangles or polygons.")
-    return Segmentation(name, (Segment(mesh_from_polydata(mesh), name),))
+    if mesh is None:
+        raise InputError(f"The model {name} holds no surface: choose another node.")
+    return Segmentation(name, (Segment(mesh_from_polydata(outer_surface(mesh)), name),))
 
 
 def _read_roi(node: Node) -> Segmentation:
