@@ -54,8 +54,8 @@ class ReadOptions:
         return colour_in(text, by_name=True)
 
     def for_region(self) -> "ReadOptions":
-        """For a mask that restricts the comparison, of whose values the label table says nothing."""
-        return replace(self, named_values=frozenset())
+        """For a mask that restricts the comparison, whatever the label table says. Its 1 may surround a hole."""
+        return replace(self, named_values=frozenset({1}))
 
 
 DEFAULT_READING = ReadOptions()

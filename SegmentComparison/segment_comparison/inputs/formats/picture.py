@@ -140,13 +140,14 @@ def _options_for_indices(picture: Any, counts: Counter[Pixel], options: ReadOpti
     """How to read a palette's indices as the labels, if the user names them or the colours cannot tell them apart."""
     indices = {index for _, index in picture.getcolors()}
     colours = {colour_label(rgb) for rgb, _ in counts}
-    named = options.named_values - {0}
-    names_colours = named & colours or any(value > 255 for value in named)
-    is_named = named & indices and not names_colours and any(map(is_colour, colours))
-    if not is_named and len(counts) == len(indices):
-        return None
     palette = bytes(picture.getpalette() or ())
     index_of = {colour_label(int.from_bytes(palette[3 * index : 3 * index + 3])): index for index in sorted(indices)}
+    named = options.named_values - {0}
+    names_colours = named & colours or any(value > 255 for value in named)
+    is_shuffled = index_of.get(0, 0) != 0  # as when an optimiser made the palette
+    is_named = named & indices and not names_colours and not is_shuffled and any(map(is_colour, colours))
+    if not is_named and len(counts) == len(indices):
+        return None
     background = options.background_label
     return replace(options, background=index_of.get(background, background) if background else background)
 
