@@ -77,7 +77,7 @@ def test_format_version_1_stays_readable(logic):
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
-    [(":2,", ":3,", "newer version"), ('"rows"', '"r"', "damaged"), ("Compare.Result", "Other", "holds no result")],
+    [(":1,", ":99,", "newer version"), ('"rows"', '"r"', "damaged"), ("Compare.Result", "Other", "holds no result")],
 )
 def test_a_newer_or_damaged_record_is_refused(logic, old, new, message):
     with pytest.raises(InputError, match=message):

@@ -65,3 +65,14 @@ def assert_like_itk(segmentation, image):
 
 def counts(segmentation):
     return {segment.name or segment.label: segment.shape.runs.count for segment in segmentation.segments}
+
+
+def with_caret_names(path, names, array=None):
+    """A NIfTI file whose extension names its labels, as TotalSegmentator's single file does."""
+    nibabel = pytest.importorskip("nibabel")
+    labels = "".join(f'<Label Key="{key}" Alpha="1"><![CDATA[{name}]]></Label>\n' for key, name in names.items())
+    xml = f"<CaretExtension><VolumeInformation><LabelTable>{labels}</LabelTable></VolumeInformation></CaretExtension>"
+    image = nibabel.Nifti1Image((two_labels() if array is None else array).T, np.eye(4))
+    image.header.extensions.append(nibabel.nifti1.Nifti1Extension(0, xml.encode()))
+    nibabel.save(image, path)
+    return path

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from segment_comparison import compare
 from segment_comparison.inputs.files import files_of
 from support.compare_command import compared, dices, refused
-from support.reading import assert_like_itk, counts, itk_image, read, refusal, two_labels
+from support.reading import assert_like_itk, counts, itk_image, read, refusal, two_labels, with_caret_names
 
 RAW = two_labels().tobytes()
 AFFINE = np.array([[0, -0.8, 0, 10], [0.7, 0, 0, -20], [0, 0, 2.5, 30], [0, 0, 0, 1]])
@@ -137,3 +137,13 @@ def test_a_link_is_called_by_its_own_name(tmp_path):
     segmentation = read(tmp_path / "p1.nrrd")
     (tmp_path / "Miller.nrrd").write_text(NRRD)
     assert "Miller" not in f"{segmentation.source} {segmentation.notes} {refusal(tmp_path / 'p1.nrrd')}"
+
+
+def test_names_in_a_nifti_extension_choose_segments_and_leave_the_values_usable(tmp_path):
+    named, plain = with_caret_names(tmp_path / "named.nii.gz", {1: "spleen", 7: "liver"}), tmp_path / "plain.nii"
+    sitk.WriteImage(sitk.ReadImage(named), plain)
+    assert list(dices(named, plain).values()) == [1, 1]
+    for chosen in ("liver", 7):
+        (row,) = compare(named, plain, segments=chosen).rows()
+        assert (row["dice"], row["reference_volume_mm3"]) == (1, 8)
+    assert [row["segment"] for row in compare(named, plain, labels={"both": [1, 7]}).rows()] == ["both"]
