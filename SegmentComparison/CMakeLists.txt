@@ -38,6 +38,7 @@ set(MODULE_SCRIPTS
   segment_comparison/cli/compare.py
   segment_comparison/cli/main.py
   segment_comparison/cli/options.py
+  segment_comparison/cli/printing.py
   segment_comparison/cli/study.py
   segment_comparison/cohort/__init__.py
   segment_comparison/cohort/batch_tables.py
@@ -227,8 +228,64 @@ set(MODULE_SCRIPTS
   segment_comparison/outputs/files.py
   segment_comparison/outputs/folder.py
   segment_comparison/outputs/headings.py
+  segment_comparison/outputs/lock.py
   segment_comparison/outputs/notes.py
   segment_comparison/outputs/origin.py
+  segment_comparison/outputs/recognition.py
+  segment_comparison/outputs/report/__init__.py
+  segment_comparison/outputs/report/cohort/__init__.py
+  segment_comparison/outputs/report/cohort/cases.py
+  segment_comparison/outputs/report/cohort/content.py
+  segment_comparison/outputs/report/cohort/raters.py
+  segment_comparison/outputs/report/cohort/summaries.py
+  segment_comparison/outputs/report/cohort/volumes.py
+  segment_comparison/outputs/report/cohort/writing.py
+  segment_comparison/outputs/report/page.py
+  segment_comparison/outputs/report/pair.py
+  segment_comparison/outputs/report/sections.py
+  segment_comparison/outputs/seg_nrrd.py
+  segment_comparison/outputs/surface.py
+  segment_comparison/outputs/tables.py
+  segment_comparison/outputs/text.py
+  segment_comparison/outputs/workbook.py
+  segment_comparison/panel/__init__.py
+  segment_comparison/panel/cohort_tab.py
+  segment_comparison/panel/options_section.py
+  segment_comparison/panel/pair_tab.py
+  segment_comparison/panel/pairing_dialog.py
+  segment_comparison/panel/panel.py
+  segment_comparison/panel/samples.py
+  segment_comparison/panel/section.py
+  segment_comparison/panel/self_test.py
+  segment_comparison/panel/views_section.py
+  segment_comparison/panel/widgets/__init__.py
+  segment_comparison/panel/widgets/controls.py
+  segment_comparison/panel/widgets/dialogs.py
+  segment_comparison/panel/widgets/map_view.py
+  segment_comparison/panel/widgets/sheet_view.py
+  segment_comparison/panel/widgets/status.py
+  segment_comparison/paths.py
+  segment_comparison/progress.py
+  segment_comparison/samples/__init__.py
+  segment_comparison/samples/labelmap.py
+  segment_comparison/samples/observers.py
+  segment_comparison/samples/phantom.py
+  segment_comparison/samples/shapes.py
+  segment_comparison/version.py
+  segment_comparison/views/__init__.py
+  segment_comparison/views/colours.py
+  segment_comparison/views/difference.py
+  segment_comparison/views/distance_map.py
+  segment_comparison/views/distance_surface.py
+  segment_comparison/views/histogram.py
+  segment_comparison/views/hot_spots.py
+  segment_comparison/views/orientation.py
+  segment_comparison/views/pair_views.py
+  segment_comparison/views/projections.py
+  segment_comparison/views/sides.py
+  segment_comparison/views/voxel_faces.py
+  segment_comparison/views/worst_slice.py
+  )
   segment_comparison/outputs/report/__init__.py
   segment_comparison/outputs/report/cohort/__init__.py
   segment_comparison/outputs/report/cohort/cases.py

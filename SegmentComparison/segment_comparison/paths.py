@@ -1,9 +1,53 @@
-"""Paths as users type them."""
+"""Paths as users type them, and as file systems take them."""
 
+import hashlib
 import os
+import re
+import sys
 from pathlib import Path
+
+LONGEST_NAME_BYTES = 255
+_NOT_IN_FILE_NAMES = re.compile(r'^\.|[\x00-\x1f<>:"/\\|?*\ud800-\udfff]')
+_WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
     """With ~ as the home folder. `Path.expanduser` would raise for a file named like ~name."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def resolved(path: Path) -> Path:
+    """Absolute and without links, for comparing and never for showing. Some of Windows' drives cannot resolve."""
+    try:
+        return Path(os.path.realpath(path))
+    except OSError:
+        return path.absolute()
+
+
+def unlimited(path: Path) -> Path:
+    """The same place, in the spelling to which Windows' limit of 260 characters does not apply."""
+    if sys.platform == "win32":
+        full = os.path.abspath(path)  # noqa: PTH100 (this spelling must not hold "..")
+        if not full.startswith(("\\\\?\\", "\\\\.\\")):
+            return Path(f"\\\\?\\UNC{full[1:]}" if full.startswith("\\\\") else f"\\\\?\\{full}")
+    return path
+
+
+def file_name(stem: str, ending: str, *, marked: bool = False) -> str:
+    """A name for a file that every system accepts.
+
+    Parameters
+    ----------
+    stem
+        Any text, such as a case's name. It is changed only if it has to be.
+    ending
+        What follows the stem unchanged, such as ".png".
+    marked
+        Adds a code that tells the name from those of other stems. A stem that has to be cut always gets it.
+    """
+    legal = _NOT_IN_FILE_NAMES.sub("_", stem)
+    if _WINDOWS_DEVICE.match(legal):
+        legal = f"seg_{legal}"  # which a batch still takes for the same case
+    if marked or len((legal + ending).encode()) > LONGEST_NAME_BYTES:
+        ending = f"-{hashlib.sha256(ascii(stem).encode()).hexdigest()[:8]}{ending}"
+    return legal.encode()[: LONGEST_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending

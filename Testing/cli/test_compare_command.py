@@ -72,7 +72,7 @@ def test_writes_every_picture_and_page(boxes, tmp_path):
     ],
 )
 def test_bad_input_gives_one_line_and_touches_nothing(boxes, tmp_path, capsys, words, cause):
-    (tmp_path / "rows.csv").write_text("earlier")
+    (tmp_path / "rows.csv").write_bytes(b"segment,status,notes\r\nearlier,ok,\r\n")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert main([*(words if words[0] == "compare" else boxes + words), "--csv", "rows.csv"]) == 2
     (line,) = capsys.readouterr().err.splitlines()

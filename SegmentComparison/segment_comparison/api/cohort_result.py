@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from segment_comparison.api.options import INPUT_OPTIONS, Options
+from segment_comparison.api.protection import check_output
 from segment_comparison.api.result import Result
 from segment_comparison.api.runner.cases.loading import LoadedCase, Recipe, load_case, read_item
 from segment_comparison.api.runner.resume.fingerprint import file_state
@@ -21,11 +22,10 @@ from segment_comparison.cohort.statistics.bootstrap import RESAMPLES
 from segment_comparison.cohort.table import SPACE, CohortTable, Group, structures_of
 from segment_comparison.errors import InputError, MissingPackageError
 from segment_comparison.inputs.cases import located
-from segment_comparison.inputs.formats import split_extension
 from segment_comparison.measures.catalogue import LEADING, Column, Row
 from segment_comparison.measures.comparison import Comparison
-from segment_comparison.outputs.files import check_not_an_input, replacing
-from segment_comparison.outputs.folder import LEDGER, OutputFolder
+from segment_comparison.outputs.files import write_text
+from segment_comparison.outputs.folder import OutputFolder, output_folder
 from segment_comparison.outputs.tables import write_csv
 from segment_comparison.outputs.text import readable, text_table
 from segment_comparison.progress import Progress
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _VOLUMES = ("reference_volume_mm3", "test_volume_mm3")
 _MOST_PRINTED_ERRORS = 10
 _METHODS, _WORKBOOK, _REPORT = "methods.txt", "statistics.xlsx", "report.html"
+_NOTHING_LOST = "A new run into the same folder takes up the cases that are finished."
 
 Walk = Callable[[Iterable[Group]], Iterable[Group]]
 R = TypeVar("R", bound="CohortResult")
@@ -135,50 +136,49 @@ class CohortResult(ABC):
         checkpoint: Checkpoint = no_checkpoint,
     ) -> None:
         """Every table as CSV and the methods text. With `report`, also a workbook and the report, or see `skipped`."""
-        out = checked_folder(folder, self.TABLES, self._inputs)
+        with _run_folder(located(folder), self.TABLES, self._inputs, self.notes.append) as out:
+            self._save_in(out, report, title, checkpoint)
+
+    def _save_in(self, out: OutputFolder, report: bool, title: str | None, checkpoint: Checkpoint) -> None:
         files: dict[str, Callable[[Path], None]] = {
             f"{name}.csv": partial(_write_table, table, checkpoint)
             for name, table in self.compute_tables(checkpoint).items()
         }
-        files[_METHODS] = partial(_write_text, self.methods_text() + "\n")
+        files[_METHODS] = partial(write_text, self.methods_text() + "\n")
         further = {
             _WORKBOOK: partial(self.save_xlsx, comparisons=False, checkpoint=checkpoint),
             _REPORT: partial(self.save_report, title=title, checkpoint=checkpoint),
         }
         self.skipped.clear()
         for count, (name, write) in enumerate(files.items(), 1):
-            if out.write(name, write):
-                # Those of an earlier run would show other numbers, also if this one is stopped.
-                out.remove_own([*files, *further][count:])
+            # Those of an earlier run would show other numbers, also if this one is stopped.
+            out.write(name, write, outdates=[*files, *further][count:])
         for name, write in further.items() if report else ():
             try:
                 out.write(name, write)
             except MissingPackageError as error:
                 self.skipped[name] = error
-        self.notes += [
-            f"The {name} in the output folder was not as a run left it, and is now {kept}."
-            for name, kept in out.moved.items()
-        ]
 
     def save_report(self, path: str | Path, title: str | None = None, checkpoint: Checkpoint = no_checkpoint) -> None:
         """One self-contained HTML file. The worst cases are read again, to show where they differ."""
         from segment_comparison.outputs.report.cohort.writing import write_report
 
-        check_not_an_input(path, self._inputs)
+        check_output(path, self._inputs)
         write_report(path, self._content(), title, checkpoint)
 
     def save_figures(self, folder: str | Path, formats: str | Sequence[str] = ("svg", "png")) -> list[Path]:
         """The report's figures as files, with those of the structures that the report has no room for."""
-        from segment_comparison.outputs.report.cohort.writing import write_figures
+        from segment_comparison.outputs.report.cohort.writing import figure_files
 
         endings = [formats] if isinstance(formats, str) else formats
-        return write_figures(located(folder), self._content(), endings, self._inputs)
+        *figures, _captions = self._save_files(folder, figure_files(self._content(), endings))
+        return figures
 
     def save_xlsx(self, path: str | Path, comparisons: bool = True, checkpoint: Checkpoint = no_checkpoint) -> None:
         """One sheet per table. Writing thousands of comparisons to a workbook takes longer than computing them."""
         from segment_comparison.outputs.workbook import write_xlsx
 
-        check_not_an_input(path, self._inputs)
+        check_output(path, self._inputs)
         tables = [
             table for name, table in self.tables.items() if comparisons or name not in (self.TABLES[0], "consensus")
         ]
@@ -207,6 +207,16 @@ class CohortResult(ABC):
     @abstractmethod
     def _groups(self, structures: Iterable[Group]) -> list[Group]:
         """The comparisons that are summarised together."""
+
+    def _save_files(
+        self, folder: str | Path, files: Mapping[str, Callable[[Path], None]], outdated: Sequence[str] = ()
+    ) -> list[Path]:
+        """Into a folder of their own, where a file that the user wrote or edited is kept under another name."""
+        with output_folder(located(folder), [*files, *outdated], self._inputs, self.notes.append) as out:
+            out.remove_own(outdated)
+            for name, write in files.items():
+                out.write(name, write)
+        return [located(folder) / name for name in files]
 
     def _content(self) -> "Content":
         from segment_comparison.outputs.report.cohort.content import Content
@@ -269,11 +279,11 @@ def run_cohort(
     title: str | None,
 ) -> R:
     folder = None if out is None else located(out)
-    if folder is not None:
-        checked_folder(folder, result_type.TABLES, inputs)
-    runner = Runner(design, recipe, folder)
     last = 0, 0
-    with showing(progress) as show:
+    moved: list[str] = []
+    opening = nullcontext() if folder is None else _run_folder(folder, result_type.TABLES, inputs, moved.append)
+    with opening as opened, showing(progress) as show:
+        runner = Runner(design, recipe, folder)
 
         def advance(done: int, total: int) -> None:
             nonlocal last
@@ -282,8 +292,12 @@ def run_cohort(
 
         with executor as (started, workers):
             result = result_type(runner.run(started, workers, advance), inputs)
-        if folder is not None:
-            result.save(folder, report=report, title=title, checkpoint=partial(show, *last))
+        if opened is not None:
+            try:
+                result._save_in(opened, report, title, partial(show, *last))
+            except InputError as error:
+                raise InputError(" ".join([str(error), *moved, _NOTHING_LOST])) from error
+            result.notes += moved
     return result
 
 
@@ -296,23 +310,12 @@ def input_paths(design: Design, manifest: object, options: Options) -> list[Path
     ]
 
 
-def checked_folder(folder: str | Path, tables: Sequence[str], inputs: Sequence[Path]) -> OutputFolder:
-    """The output folder, in which no output would replace an input, cleared of files that a kill left half-written."""
-    out: Path = located(folder)
-    names = [*(f"{table}.csv" for table in tables), _METHODS, _WORKBOOK, _REPORT, JOURNAL, LEDGER]
-    # Of the inputs, only a manifest or a label table can have such a name.
-    tabular = [path for path in inputs if not split_extension(path.name)]
-    for name in names:
-        check_not_an_input(out / name, tabular)
-        for unfinished in out.glob(f".partial-*-{name}"):
-            unfinished.unlink(missing_ok=True)
-    return OutputFolder(out)
+def _run_folder(
+    folder: Path, tables: Sequence[str], inputs: Sequence[Path], note: Callable[[str], None]
+) -> AbstractContextManager[OutputFolder]:
+    names = [*(f"{table}.csv" for table in tables), _METHODS, _WORKBOOK, _REPORT, JOURNAL]
+    return output_folder(folder, names, inputs, note)
 
 
 def _write_table(table: CohortTable, checkpoint: Checkpoint, path: Path) -> None:
     write_csv(path, [column.name for column in table.columns], checking(table.stored_rows, checkpoint))
-
-
-def _write_text(text: str, path: Path) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, "utf-8")

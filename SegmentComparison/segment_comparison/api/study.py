@@ -1,8 +1,10 @@
 """An observer study: raters × runs × cases."""
 
-import re
+import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -23,14 +25,18 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.types import Floats
 from segment_comparison.inputs.cases import Cases, located, named_folders
+from segment_comparison.inputs.formats import split_extension
 from segment_comparison.inputs.manifest import Manifest, study_items
 from segment_comparison.names import listed
-from segment_comparison.outputs.files import check_not_an_input
 from segment_comparison.outputs.seg_nrrd import write_seg_nrrd
+from segment_comparison.paths import file_name
 from segment_comparison.progress import Progress
 
 CONSENSUS_CHOICES = (*METHODS, "none")
+ONLY_CASE = "case"
+"""The name of the case in a study of one segmentation per rater."""
 
+_CONSENSUS_ENDING = ".seg.nrrd"
 _RATER = text("rater", "Rater", "The rater who is scored, as the test.")
 _AGAINST_CONSENSUS = (
     CASE,
@@ -89,22 +95,29 @@ class StudyResult(CohortResult):
         return consensus_of(loaded, voters_of(loaded.design), method)
 
     def save_consensus(self, folder: str | Path, method: str | None = None) -> list[Path]:
-        """One CASE.seg.nrrd per case with two humans and no error, which `batch` takes as its reference."""
+        """Write one CASE.seg.nrrd per case with two humans and no error, which `batch` takes as its reference.
+
+        Parameters
+        ----------
+        folder
+            Where they go. A file there that was edited is kept under another name, and `notes` says so.
+        method
+            majority or staple. By default, the study's.
+        """
         failed = {row["case"] for row in self.errors() if row["kind"] == "between"}
-        cases = [case.name for case in self.design.cases if len(voters_of(case)) >= FEWEST_VOTERS]
-        paths = {
-            name: located(folder) / (re.sub(r'^\.|[\x00-\x1f<>:"/\\|?*]', "_", name) + ".seg.nrrd")
-            for name in cases
-            if name not in failed
-        }
-        if len({path.name.casefold() for path in paths.values()}) < len(paths):
-            raise InputError("Two cases would get the same file name: use letters, digits and _ in case names.")
-        nearby = [each for each in self._inputs if each.resolve().is_relative_to(located(folder).resolve())]
-        for path in paths.values():
-            check_not_an_input(path, nearby)
-        for name, path in paths.items():
-            write_seg_nrrd(self.consensus(name, method), path)
-        return list(paths.values())
+        names = _consensus_files([case.name for case in self.design.cases if len(voters_of(case)) >= FEWEST_VOTERS])
+
+        def write(case: str, path: Path) -> None:
+            write_seg_nrrd(self.consensus(case, method), path)
+
+        files = {name: partial(write, case) for case, name in names.items() if case not in failed}
+        paths = self._save_files(folder, files, outdated=[name for name in names.values() if name not in files])
+        self.notes += [
+            f"The consensus of {case} is in {name}, as a file cannot have that case's name."
+            for case, name in names.items()
+            if name in files and name != case + _CONSENSUS_ENDING
+        ]
+        return paths
 
     def _statistics(self, structures: Sequence[Group], each: Walk) -> Iterable[CohortTable]:
         from segment_comparison.cohort.measure_tables import correlations_table, measure_sets_table, normality_table
@@ -183,8 +196,15 @@ def study(
 ) -> StudyResult:
     """Compare all outlines of each case with each other.
 
-    `manifest` is a CSV or xlsx file, its rows as dicts, a list of raters' folders, or a dict of raters' names to
-    their cases. `consensus` is majority, staple or none. `out` and the rest are as for `batch`.
+    Parameters
+    ----------
+    manifest
+        A CSV or xlsx file, its rows as dicts, a list of raters' folders, or a dict of raters' names to their cases.
+        A list or a dict of files, one per rater, is one case.
+    consensus
+        majority, staple or none.
+    out, report, title, progress, executor, scheduler, **options
+        As for `batch`.
     """
     method = _checked_consensus(consensus, CONSENSUS_CHOICES)
     design = _design(manifest)
@@ -194,10 +214,48 @@ def study(
     return run_cohort(StudyResult, design, recipe, inputs, out, workers, progress, report, title)
 
 
+def named_raters(paths: Sequence[Cases]) -> dict[str, Cases]:
+    """Folders or files under the ends of their paths, without a file's ending unless only that tells them apart."""
+    named = named_folders(paths)
+    short = {
+        parts[0] if (parts := split_extension(name)) and _is_one_segmentation(path) else name: path
+        for name, path in named.items()
+    }
+    return short if len(short) == len(named) else named
+
+
 def _design(manifest: Any) -> Design:
     if isinstance(manifest, list | tuple) and manifest and all(isinstance(located(each), Path) for each in manifest):
-        manifest = named_folders(manifest)
-    return study_design_of_folders(manifest) if isinstance(manifest, Mapping) else study_design(study_items(manifest))
+        manifest = named_raters(manifest)
+    if not isinstance(manifest, Mapping):
+        if isinstance(path := located(manifest), Path) and split_extension(path.name):
+            raise InputError(f"{manifest} is one segmentation, and a study needs two: add the other raters' files.")
+        return study_design(study_items(manifest))
+    single = [source for source in manifest.values() if _is_one_segmentation(source)]
+    if not single:
+        return study_design_of_folders(manifest)
+    if len(single) < len(manifest):
+        raise InputError(
+            "Some raters have one segmentation and others a folder of cases: give only files or only folders, or "
+            "list them in a manifest."
+        )
+    return study_design_of_folders({rater: {ONLY_CASE: source} for rater, source in manifest.items()})
+
+
+def _is_one_segmentation(source: object) -> bool:
+    if isinstance(path := located(source), Path):
+        return os.path.isfile(path) or bool(split_extension(path.name) and not os.path.isdir(path))  # noqa: PTH112, PTH113
+    return source is not None and not isinstance(source, Mapping | Sequence)
+
+
+def _consensus_files(cases: Sequence[str]) -> dict[str, str]:
+    """By case. They differ in more than letter case, which Windows and macOS ignore."""
+    names = {case: file_name(case, _CONSENSUS_ENDING) for case in cases}
+    counts = Counter(name.casefold() for name in names.values())
+    return {
+        case: file_name(case, _CONSENSUS_ENDING, marked=True) if counts[name.casefold()] > 1 else name
+        for case, name in names.items()
+    }
 
 
 def _checked_consensus(method: str, choices: Sequence[str]) -> str:

@@ -1,19 +1,24 @@
 """segment-comparison compare"""
 
 import argparse
+import sys
 import textwrap
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from segment_comparison import optional
 from segment_comparison.api.compare import compare
 from segment_comparison.api.options import INPUT_OPTIONS
 from segment_comparison.api.protection import check_output
 from segment_comparison.api.result import Result
 from segment_comparison.cli.options import add_common_options, options_from
+from segment_comparison.cli.printing import say
 from segment_comparison.errors import InputError, MissingPackageError
 from segment_comparison.measures.catalogue import ON_REQUEST, measures_for
 from segment_comparison.measures.settings import Settings
-from segment_comparison.paths import expanded
+from segment_comparison.outputs.files import is_stream, standard_stream
+from segment_comparison.paths import expanded, resolved
 
 _OUTPUTS = {
     "csv": ((), "the rows, at full precision"),
@@ -26,6 +31,12 @@ _OUTPUTS = {
     "slices": ((), "one CSV row per slice"),
     "lesions": ((), "one CSV row per lesion"),
     "scene": ((".mrb",), "a Slicer scene with the inputs, the table and the surface (needs the extra 'slicer')"),
+}
+_PACKAGES = {
+    "xlsx": ("openpyxl",),
+    "report": ("matplotlib", "jinja2"),
+    "map": ("matplotlib",),
+    "histogram": ("matplotlib",),
 }
 
 
@@ -55,9 +66,12 @@ def run(arguments: argparse.Namespace) -> int:
     _check_outputs(outputs, arguments)
     segments = arguments.reference_segment, arguments.test_segment
     result = compare(arguments.reference, arguments.test, *segments, **options_from(arguments))
-    print(result)
+    # A program that reads a file from the standard output must not get the printed table too.
+    is_taken = sys.__stdout__ and any(standard_stream(expanded(path)) is sys.__stdout__ for path in outputs.values())
+    printed = sys.stderr if is_taken else sys.stdout
+    say(result, printed)
     if arguments.methods:
-        print(f"\n{textwrap.fill(result.methods_text(), 100)}")
+        say(f"\n{textwrap.fill(result.methods_text(), 100)}", printed)
     for name, path in outputs.items():
         _write(result, name, path, arguments)
     return 0
@@ -70,7 +84,9 @@ def _check_outputs(outputs: dict[str, str], arguments: argparse.Namespace) -> No
         endings = _OUTPUTS[name][0]
         if endings and Path(path).suffix.lower() not in endings:
             raise InputError(f"--{name} cannot write {path}: give a name that ends in {' or '.join(endings)}.")
-    if len({expanded(path).resolve() for path in outputs.values()}) < len(outputs):
+        _check_packages(name)
+    files = [resolved(expanded(path)) for path in outputs.values() if not is_stream(expanded(path))]
+    if len(set(files)) < len(files):
         raise InputError("Two outputs have the same file name: give each its own.")
 
 
@@ -81,17 +97,20 @@ def _write(result: Result, output: str, path: str, arguments: argparse.Namespace
         table = result.slices(arguments.axis) if output == "slices" else result.lesions()
         table.save_csv(path)
     elif output == "scene":
-        _write_scene(result, path)
+        from segment_comparison.mrml.scene_file import write_scene
+
+        write_scene(result, path)
     else:
         getattr(result, f"save_{output}")(path)
 
 
-def _write_scene(result: Result, path: str) -> None:
-    try:
-        from segment_comparison.mrml.scene_file import write_scene
-    except ImportError as error:
-        raise MissingPackageError("Writing a scene", ("slicer-core==5.12.4.0",)) from error
-    write_scene(result, path)
+def _check_packages(output: str) -> None:
+    optional.require(f"--{output}", *_PACKAGES.get(output, ()))
+    if output == "scene":
+        try:
+            import_module("segment_comparison.mrml.scene_file")
+        except ImportError as error:
+            raise MissingPackageError("Writing a scene", ("slicer-core==5.12.4.0",)) from error
 
 
 def _definitions() -> str:

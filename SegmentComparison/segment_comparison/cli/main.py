@@ -2,16 +2,20 @@
 
 import argparse
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from segment_comparison.cli.printing import as_typed, say
 from segment_comparison.errors import Cancelled, InputError
 from segment_comparison.version import __version__
 
 _COMMANDS = ("compare", "batch", "study")
 _BAD_INPUT, _INTERRUPTED = 2, 130
+
+_log = logging.getLogger("segment_comparison")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,12 +36,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = {name: import_module(f"segment_comparison.cli.{name}") for name in chosen}
     for command in commands.values():
         command.add_parser(subparsers)
-    arguments = parser.parse_args(words)
+    _log.addFilter(_shorten_paths)
     try:
+        try:
+            arguments = parser.parse_args(words)
+        finally:
+            say("", sys.stdout, end="")  # flushes --help
         return int(commands[arguments.command].run(arguments))
     except InputError as error:
-        print(f"segment-comparison: {error}", file=sys.stderr)
+        say(f"segment-comparison: {as_typed(str(error))}", sys.stderr)
         return _BAD_INPUT
     except (KeyboardInterrupt, Cancelled):
-        print("segment-comparison: stopped.", file=sys.stderr)
+        say("segment-comparison: stopped.", sys.stderr)
         return _INTERRUPTED
+    finally:
+        _log.removeFilter(_shorten_paths)
+
+
+def _shorten_paths(record: logging.LogRecord) -> bool:
+    record.msg, record.args = as_typed(record.getMessage()), ()
+    return True

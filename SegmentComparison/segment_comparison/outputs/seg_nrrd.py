@@ -9,6 +9,7 @@ import numpy as np
 from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, translated
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.types import Ints
 from segment_comparison.geometry.voxels.lattice import onto_lattice
 from segment_comparison.geometry.voxels.runs import Runs, union
 from segment_comparison.outputs.files import replacing
@@ -18,24 +19,33 @@ _VOXELS_AT_ONCE = 1 << 22
 
 
 def write_seg_nrrd(segmentation: Segmentation, path: str | Path) -> None:
-    """Of masks on one lattice, which is that of the grid if there is one. Label values are kept."""
+    """Of masks on one lattice, which is that of the grid if there is one. Label values are kept.
+
+    The grid is the file's reference geometry. Where a segment reaches beyond it, so does the stored image.
+    """
     grid = segmentation.grid or _around(segmentation)
+    voxels = []
+    for segment in segmentation.segments:
+        assert isinstance(segment.shape, Mask)
+        voxels.append(onto_lattice(segment.shape, grid.affine)[0])
+    corners = np.array([(0, 0, 0), np.array(grid.shape) - 1, *(end for runs in voxels if runs for end in runs.bounds)])
+    low = corners.min(axis=0)
+    planes, rows, columns = (corners.max(axis=0) - low + 1).tolist()
+    stored = Grid((planes, rows, columns), translated(grid.affine, low) if low.any() else grid.affine)
     layers: list[_Layer] = [{}]
     fields = []
-    for number, segment in enumerate(segmentation.segments):
-        assert isinstance(segment.shape, Mask)
-        runs = onto_lattice(segment.shape, grid.affine)[0]
+    for number, (segment, runs) in enumerate(zip(segmentation.segments, voxels, strict=True)):
         label = segment.label if segment.label and segment.label > 0 else number + 1
         free = (n for n, layer in enumerate(layers) if label not in layer and not any(runs & r for r in layer.values()))
         if (layer := next(free, len(layers))) == len(layers):
             layers.append({})
         layers[layer][label] = runs
-        fields += _segment_fields(number, segment, label, layer, grid)
+        fields += _segment_fields(number, segment, label, layer, stored)
     dtype = np.min_scalar_type(max(label for layer in layers for label in (1, *layer))).newbyteorder("<")
     with replacing(path) as temporary, temporary.open("wb") as file:
-        file.write("\n".join([*_header(grid, len(layers), dtype.name), *fields, "", ""]).encode())
+        file.write("\n".join([*_header(stored, grid, low, len(layers), dtype.name), *fields, "", ""]).encode())
         with gzip.GzipFile("", "wb", 1, file, mtime=0) as stream:
-            for slab in _slabs(layers, grid, dtype.str):
+            for slab in _slabs(layers, stored, low, dtype.str):
                 stream.write(slab)
 
 
@@ -48,9 +58,9 @@ def _around(segmentation: Segmentation) -> Grid:
     return Grid((planes, rows, columns), translated(masks[0].affine, low - 1))
 
 
-def _header(grid: Grid, layers: int, type_name: str) -> list[str]:
+def _header(grid: Grid, reference: Grid, offset: Ints, layers: int, type_name: str) -> list[str]:
     k, j, i, origin = (f"({','.join(map(repr, axis))})" for axis in (LPS_TO_RAS @ grid.affine)[:3].T.tolist())
-    geometry = [*grid.affine[:, [2, 1, 0, 3]].ravel().tolist(), *_extent(grid)]
+    geometry = [*reference.affine[:, [2, 1, 0, 3]].ravel().tolist(), *_extent(reference)]
     is_layered = layers > 1
     return [
         "NRRD0004",
@@ -66,7 +76,7 @@ def _header(grid: Grid, layers: int, type_name: str) -> list[str]:
         "Segmentation_MasterRepresentation:=Binary labelmap",
         "Segmentation_ContainedRepresentationNames:=Binary labelmap|",
         f"Segmentation_ConversionParameters:=Reference image geometry|{';'.join(map(repr, geometry))};|&",
-        "Segmentation_ReferenceImageExtentOffset:=0 0 0",
+        f"Segmentation_ReferenceImageExtentOffset:={' '.join(map(str, offset[::-1]))}",
     ]
 
 
@@ -86,11 +96,11 @@ def _extent(grid: Grid) -> list[int]:
     return [bound for count in grid.shape[::-1] for bound in (0, count - 1)]
 
 
-def _slabs(layers: Sequence[_Layer], grid: Grid, dtype: str) -> Iterator[bytes]:
+def _slabs(layers: Sequence[_Layer], grid: Grid, offset: Ints, dtype: str) -> Iterator[bytes]:
     planes, rows, columns = grid.shape
     step = max(1, _VOXELS_AT_ONCE // (rows * columns))
     for first in range(0, planes, step):
-        low, high = np.array([first, 0, 0]), np.array([min(first + step, planes), rows, columns]) - 1
+        low, high = offset + np.array([first, 0, 0]), offset + np.array([min(first + step, planes), rows, columns]) - 1
         slab = np.zeros((*(high - low + 1), len(layers)), dtype)
         for number, layer in enumerate(layers):
             for label, runs in layer.items():

@@ -63,7 +63,7 @@ def test_a_batch_gives_medians_and_opens_its_worst_case(session, scene, folders,
 def test_a_study_saves_its_consensus(session, folders, tmp_path):
     study = ran(session, "study", study_folders=folders, study_out=str(tmp_path / "o"), save_consensus=True)
     assert [row["n"] for row in study.summary.rows] == [9]
-    assert sorted(path.name for path in (tmp_path / "o" / "consensus").iterdir()) == [
+    assert sorted(path.name for path in (tmp_path / "o" / "consensus").glob("*.nrrd")) == [
         f"c{n}.seg.nrrd" for n in range(3)
     ]
 

@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import os
 import pickle
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -67,7 +68,22 @@ def _pieces(value: Any) -> Iterator[bytes | memoryview]:
 def _size_and_times(file: Path) -> str:
     try:
         state = os.stat(file)  # noqa: PTH116
+        # A folder's own times also change for files that are not read.
+        return str(file) if file.is_dir() else f"{file} {state.st_size} {state.st_mtime_ns} {_last_change(file, state)}"
     except (OSError, ValueError):
         return f"{file} absent"
-    # A folder's own times also change for files that are not read. A copy can keep mtime, but not ctime.
-    return str(file) if file.is_dir() else f"{file} {state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}"
+
+
+def _last_change(file: Path, state: os.stat_result) -> int | str:
+    """A copy can keep the time of modification, but not this. On Windows, `st_ctime` is the time of creation."""
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        with file.open("rb") as opened:
+            handle = ctypes.c_void_p(msvcrt.get_osfhandle(opened.fileno()))
+            basic_info = (ctypes.c_int64 * 5)()  # the times of creation, access, writing and change, and attributes
+            ctypes.windll.kernel32.GetFileInformationByHandleEx(handle, 0, basic_info, ctypes.sizeof(basic_info))
+            # Some drives keep no time of change.
+            return int(basic_info[3]) or hashlib.file_digest(opened, "sha256").hexdigest()
+    return state.st_ctime_ns

@@ -1,14 +1,15 @@
 """The report as one page, and its figures as files."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from segment_comparison.cohort.checkpoints import Checkpoint
 from segment_comparison.cohort.table import Group
 from segment_comparison.names import listed
 from segment_comparison.outputs.figures.canvas import save_figure
-from segment_comparison.outputs.files import check_not_an_input, replacing
+from segment_comparison.outputs.files import write_text
 from segment_comparison.outputs.report.cohort.cases import comparisons_section, problems_section, worst_section
 from segment_comparison.outputs.report.cohort.content import Content, Section, counted
 from segment_comparison.outputs.report.cohort.raters import measures_section, raters_section
@@ -16,6 +17,7 @@ from segment_comparison.outputs.report.cohort.summaries import TABULATED, box_se
 from segment_comparison.outputs.report.cohort.volumes import volume_section
 from segment_comparison.outputs.report.page import Picture, write_page
 from segment_comparison.outputs.report.sections import Where
+from segment_comparison.paths import file_name
 
 _CAPTIONS = "captions.txt"
 _MOST_BOX_FIGURES, _MOST_VOLUME_FIGURES, _MOST_HEAT_MAPS = 6, 1, 4
@@ -50,22 +52,25 @@ def write_report(path: str | Path, content: Content, title: str | None, checkpoi
     )
 
 
-def write_figures(folder: Path, content: Content, formats: Sequence[str], inputs: Sequence[Path]) -> list[Path]:
-    """The report's figures and those that it has no room for. Their captions, with the counts, go beside them."""
+def figure_files(content: Content, formats: Sequence[str]) -> dict[str, Callable[[Path], None]]:
+    """By file name, what writes each figure, even if the report has no room for it, and last their captions."""
     seen: Counter[str] = Counter()
     pictures: dict[str, Picture] = {}
     for picture in _pictures(_sections(content, is_bounded=False)):
         seen[picture.file_stem.casefold()] += 1
         repeat = seen[picture.file_stem.casefold()]
         pictures[f"{picture.file_stem} ({repeat})" if repeat > 1 else picture.file_stem] = picture
-    files = {folder / f"{stem}.{ending}": picture for stem, picture in pictures.items() for ending in formats}
-    for path in (*files, folder / _CAPTIONS):
-        check_not_an_input(path, inputs)
-    for path, picture in files.items():
-        save_figure(picture.draw(), path)
-    with replacing(folder / _CAPTIONS) as temporary:
-        temporary.write_text("".join(f"{stem}: {picture.caption}\n" for stem, picture in pictures.items()), "utf-8")
-    return list(files)
+    files: dict[str, Callable[[Path], None]] = {
+        file_name(stem, f".{ending}"): partial(_write_figure, picture)
+        for stem, picture in pictures.items()
+        for ending in formats
+    }
+    captions = "".join(f"{stem}: {picture.caption}\n" for stem, picture in pictures.items())
+    return files | {_CAPTIONS: partial(write_text, captions)}
+
+
+def _write_figure(picture: Picture, path: Path) -> None:
+    save_figure(picture.draw(), path)
 
 
 def _sections(content: Content, is_bounded: bool) -> list[Section]:
