@@ -61,6 +61,12 @@ set(MODULE_SCRIPTS
   segment_comparison/errors.py
   segment_comparison/geometry/__init__.py
   segment_comparison/geometry/alignment.py
+  segment_comparison/geometry/contours/__init__.py
+  segment_comparison/geometry/contours/prisms.py
+  segment_comparison/geometry/contours/regions.py
+  segment_comparison/geometry/contours/slices.py
+  segment_comparison/geometry/contours/thickness.py
+  segment_comparison/geometry/contours/trapezoids.py
   segment_comparison/geometry/distances/__init__.py
   segment_comparison/geometry/distances/directed.py
   segment_comparison/geometry/distances/mesh.py
@@ -73,7 +79,6 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/grid.py
   segment_comparison/geometry/meshes/__init__.py
   segment_comparison/geometry/meshes/nesting.py
-  segment_comparison/geometry/meshes/prisms.py
   segment_comparison/geometry/meshes/rasterise.py
   segment_comparison/geometry/meshes/solid.py
   segment_comparison/geometry/meshes/triangles.py
@@ -106,6 +111,7 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/formats/cells.py
   segment_comparison/inputs/formats/dicom/__init__.py
   segment_comparison/inputs/formats/dicom/datasets.py
+  segment_comparison/inputs/formats/dicom/frames.py
   segment_comparison/inputs/formats/dicom/objects.py
   segment_comparison/inputs/formats/dicom/planes.py
   segment_comparison/inputs/formats/dicom/rtstruct.py

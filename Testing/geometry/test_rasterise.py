@@ -6,10 +6,12 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.contours.thickness import as_thick_as
 from segment_comparison.geometry.grid import apply, spacing_mm, voxel_volume_mm3
 from segment_comparison.geometry.meshes.rasterise import lattice_for, rasterise
 from segment_comparison.geometry.shapes import Contours, Mesh
 from segment_comparison.geometry.voxels.runs import to_indices
+from support.contours import in_polygon, square, stack
 from support.generated import box_mesh, hull_mesh
 
 SEEDS = st.integers(0, 10**6)
@@ -21,10 +23,6 @@ AXIAL = np.eye(4)[:, [2, 1, 0, 3]]
 def together(first, second):
     triangles = np.concatenate([first.triangles, second.triangles + len(first.vertices_mm)])
     return Mesh(np.concatenate([first.vertices_mm, second.vertices_mm]), triangles)
-
-
-def square(low, high, z):
-    return np.array([(low, low, z), (high, low, z), (high, high, z), (low, high, z)], float)
 
 
 def random_lattice(random, is_oblique):
@@ -92,13 +90,11 @@ def test_contours_agree_with_a_test_of_every_centre(seed, is_oblique):
         inside = np.zeros(len(centres), bool)
         for z, corners in slices:
             near = np.flatnonzero(np.abs(centres[:, 2] - z) < step / 2)
-            x, y = centres[near, :2].T
-            for (x0, y0), (x1, y1) in zip(corners, np.roll(corners, 1, axis=0), strict=True):
-                inside[near] ^= ((y0 > y) != (y1 > y)) & (x < x0 + (y - y0) * (x1 - x0) / (y1 - y0))
+            inside[near] ^= in_polygon(centres[near], corners)
         return inside
 
     polygons = tuple(np.column_stack([corners, np.full(len(corners), z)]) for z, corners in slices)
-    assert_voxels_are(rasterise(Contours(polygons, step), affine), affine, is_inside)
+    assert_voxels_are(rasterise(as_thick_as(Contours(polygons, is_xor=True), step), affine), affine, is_inside)
 
 
 def test_a_hole_is_the_same_as_an_inner_contour_or_through_a_keyhole():
@@ -106,23 +102,6 @@ def test_a_hole_is_the_same_as_an_inner_contour_or_through_a_keyhole():
     keyhole = np.concatenate([outer, outer[:1], inner[:1], inner[::-1]])
     for polygons in ((outer, inner), (inner[::-1] + np.array([0, 0, 0.001]), outer, outer), (keyhole,)):
         assert rasterise(Contours(polygons), AXIAL).count == 100 - 16
-
-
-@pytest.mark.parametrize(
-    ("planes", "step", "thickness"),
-    [
-        ([0, 2, 4], None, 6),
-        ([0, 2, 4, 10, 12], None, 10),
-        ([0, 2, 20], None, 6),
-        ([0, 8], 2, 4),
-        ([0], 3, 3),
-        ([0], None, 0.5),
-        ([0, 1, 2, 3, 4, 5, 8, 11, 14], None, 16),
-    ],
-)
-def test_slices_are_one_step_thick_and_gaps_stay_empty(planes, step, thickness):
-    contours = Contours(tuple(square(0, 4, z) for z in planes), step)
-    assert rasterise(contours, AXIAL @ np.diag([0.5, 1, 1, 1])).count * 0.5 == 16 * thickness
 
 
 def test_contours_in_crossing_planes_are_refused():
@@ -141,7 +120,7 @@ def test_a_lattice_for_meshes_resolves_the_smallest_and_ignores_their_order():
 def test_a_lattice_for_contours_has_their_planes():
     turn = np.eye(4)
     turn[:3, :3] = Rotation.from_euler("xy", [20, 70], degrees=True).as_matrix()
-    shapes = [Contours(tuple(square(0, 40, 0.7 + step * n) for n in range(4))).transformed(turn) for step in (2.5, 5)]
+    shapes = [stack(*(square(0, 40, 0.7 + step * n) for n in range(4))).transformed(turn) for step in (2.5, 5)]
     affine = lattice_for(shapes)
     assert np.array_equal(affine, lattice_for(shapes[::-1]))
     planes = apply(np.linalg.inv(affine), shapes[0].hull_mm)[:, 0]

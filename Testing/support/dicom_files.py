@@ -30,7 +30,8 @@ def save(dataset, path):
     return path
 
 
-def ct_series(shape=(6, 9, 11), tilt_mm=0.0):
+def ct_series(shape=(6, 9, 11), tilt_mm=0.0, heights=None):
+    """`heights` puts the slices elsewhere."""
     blank = ("PatientName", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "AccessionNumber")
     shared = {f"{name}UID": generate_uid() for name in ("StudyInstance", "SeriesInstance", "FrameOfReference")}
     return [
@@ -45,9 +46,9 @@ def ct_series(shape=(6, 9, 11), tilt_mm=0.0):
             PixelSpacing=[0.75, 0.5],
             SliceThickness=2.5,
             ImageOrientationPatient=[1, 0, 0, 0, 1, 0],
-            ImagePositionPatient=[10, -20 + tilt_mm * k, 30 + 2.5 * k],
+            ImagePositionPatient=[10, -20 + tilt_mm * k, z],
         )
-        for k in range(shape[0])
+        for k, z in enumerate(30 + 2.5 * np.arange(shape[0]) if heights is None else heights)
     ]
 
 
@@ -71,14 +72,14 @@ def seg(series, array, kind="BINARY", names=("Liver", "Lesion"), **options):
     )
 
 
-def square(low, high, z):
-    return np.array([(low, low, z), (high, low, z), (high, high, z), (low, high, z)], float)
-
-
-def rtstruct(series, structures):
+def rtstruct(series, structures, kind="CLOSED_PLANAR", lists_images=False):
     """`structures` maps a name to outlines in LPS. An outline of one point is a marker."""
     first = series[0]
-    referenced = item(RTReferencedSeriesSequence=[item(SeriesInstanceUID=first.SeriesInstanceUID)])
+    images = {float(each.ImagePositionPatient[2]): each.SOPInstanceUID for each in series if lists_images}
+    listed = [item(ReferencedSOPInstanceUID=uid) for uid in images.values()]
+    referenced = item(
+        RTReferencedSeriesSequence=[item(SeriesInstanceUID=first.SeriesInstanceUID, ContourImageSequence=listed)]
+    )
     return dicom_object(
         RTStructureSetStorage,
         Modality="RTSTRUCT",
@@ -90,16 +91,19 @@ def rtstruct(series, structures):
         ],
         ROIContourSequence=[
             item(
-                ReferencedROINumber=number, ROIDisplayColor=[255, 0, 51], ContourSequence=list(map(_contour, outlines))
+                ReferencedROINumber=number,
+                ROIDisplayColor=[255, 0, 51],
+                ContourSequence=[_contour(each, kind, images) for each in outlines],
             )
             for number, outlines in enumerate(structures.values(), 1)
         ][::-1],
     )
 
 
-def _contour(points):
+def _contour(points, kind, images):
     return item(
-        ContourGeometricType="POINT" if len(points) == 1 else "CLOSED_PLANAR",
+        ContourGeometricType="POINT" if len(points) == 1 else kind,
+        ContourImageSequence=[item(ReferencedSOPInstanceUID=images[points[0][2]])] if images else [],
         NumberOfContourPoints=len(points),
-        ContourData=np.ravel(points).tolist(),
+        ContourData=np.ravel(points).round(6).tolist(),
     )

@@ -1,7 +1,7 @@
 """One lattice for all the inputs of a case."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -13,17 +13,20 @@ from segment_comparison.geometry.grid import (
     apply,
     box_corners,
     check_size,
+    slice_step_mm,
     spacing_mm,
     translated,
     voxel_volume_mm3,
 )
 from segment_comparison.geometry.meshes.rasterise import lattice_for, rasterise
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.geometry.shapes import Mask, Shape
+from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape
 from segment_comparison.geometry.slabs import Slab, common_slab
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.geometry.voxels.lattice import centres_within, fineness, index_map, onto_lattice
 from segment_comparison.geometry.voxels.runs import Runs, extents, union
+
+_MOST_VOXELS_ACROSS_IMAGE = 16_384
 
 Box = tuple[Ints, Ints]
 """The lowest and the highest index along each axis."""
@@ -45,6 +48,10 @@ class Frame:
     """The box around the full grids and all segments."""
     has_anatomy: bool = True
     """False if the inputs are arrays or pictures."""
+    lone_slices_mm: dict[Shape, float] = field(default_factory=dict)
+    """For contours that do not show how thick they are, the thickness of the slices of an image or another input."""
+    of_case: "Frame | None" = None
+    """Set where this lattice serves one pair only."""
     _regions: dict[Segmentation, Runs] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -94,6 +101,7 @@ def align(inputs: Sequence[Segmentation], mode: str | None = None, onto: Segment
     """
     for other in inputs[1:]:
         _check_units(inputs[0], other)
+    lone_slices_mm = _lone_slices_mm(inputs)
     by_index = _shared_array(inputs) if mode == "voxels" else None
     if by_index is not None:
         onto, inputs = inputs[0], inputs[:1]
@@ -103,12 +111,23 @@ def align(inputs: Sequence[Segmentation], mode: str | None = None, onto: Segment
     grids = [each.grid for each in inputs if each.grid is not None]
     affine = _finest_lattice([onto] if onto is not None and _lattices(onto) else inputs, common_slab(grids))
     full_box = centres_within(np.concatenate([grid.corners_mm for grid in grids]), affine) if grids else None
-    low, high = _box_around_everything(inputs, affine, full_box)
+    shapes = [segment.shape for each in inputs for segment in each.segments if segment.shape]
+    low, high = _box_around_everything(shapes, affine, full_box)
     check_size((high - low + 1).tolist(), f"The grid that holds {' and '.join(each.source for each in inputs[:2])}")
     thin = [axis for axis in range(3) if low[axis] == high[axis]]
     flat_axis = thin[0] if thin and grids and all(grid.flat_axis is not None for grid in grids) else None
     has_anatomy = any(each.is_located and each.calibrated for each in inputs)
-    return Frame(affine, flat_axis, full_box, inputs[0].calibrated, by_index, (low, high), has_anatomy)
+    return Frame(affine, flat_axis, full_box, inputs[0].calibrated, by_index, (low, high), has_anatomy, lone_slices_mm)
+
+
+def frame_for(shapes: Sequence[Mesh | Contours], of_case: Frame) -> Frame:
+    """A lattice that depends on these shapes alone. The case's image stays the border, and kappa's region."""
+    image = of_case.full_grid
+    size_mm = float(np.ptp(image.corners_mm, axis=0).max()) if image else 0.0
+    affine = lattice_for(shapes, max(size_mm / _MOST_VOXELS_ACROSS_IMAGE, 1e-6))
+    full_box = centres_within(image.corners_mm, affine) if image else None
+    extent = _box_around_everything(shapes, affine, full_box)
+    return replace(of_case, affine=affine, full_box=full_box, extent=extent, of_case=of_case, _regions={})
 
 
 def check_region(inputs: Sequence[Segmentation], region: Segmentation) -> None:
@@ -135,19 +154,47 @@ def _finest_lattice(inputs: Sequence[Segmentation], slab: Slab | None) -> Floats
     return lattice_for(drawn) if drawn else np.eye(4)
 
 
-def _box_around_everything(inputs: Sequence[Segmentation], affine: Floats, full_box: Box | None) -> Box:
-    shapes = [segment.shape for each in inputs for segment in each.segments if segment.shape]
+def _box_around_everything(shapes: Sequence[Shape], affine: Floats, full_box: Box | None) -> Box:
     masks = [shape for shape in shapes if isinstance(shape, Mask)]
     extents([mask.runs for mask in masks])
     by_lattice: dict[bytes, list[Mask]] = {}
     for mask in masks:
         by_lattice.setdefault(mask.affine.tobytes(), []).append(mask)
-    hulls = [shape.hull_mm for shape in shapes if not isinstance(shape, Mask)]
+    hulls = [_hull_mm(shape) for shape in shapes if not isinstance(shape, Mask)]
     for alike in by_lattice.values():
         low, high = box_around([mask.runs.bounds for mask in alike])
         hulls.append(apply(alike[0].affine, box_corners(low - 0.5, high + 0.5)))
     boxes = [centres_within(hull, affine) for hull in hulls] + ([full_box] if full_box else [])
     return box_around(boxes) if boxes else (np.zeros(3, np.int64), np.ones(3, np.int64))
+
+
+def _hull_mm(shape: Shape) -> Floats:
+    """Contours reach beyond their planes, to the faces of their slices."""
+    if not isinstance(shape, Contours) or shape.slices is None:
+        return shape.hull_mm
+    flat = shape.hull_mm - np.outer(shape.hull_mm @ shape.normal, shape.normal)
+    faces_mm = shape.slices.faces_mm.repeat(shape.corner_counts, axis=0).T
+    return np.concatenate([flat + np.outer(face, shape.normal) for face in faces_mm])
+
+
+def _lone_slices_mm(inputs: Sequence[Segmentation]) -> dict[Shape, float]:
+    """An input's own image comes first, and then the other inputs in their order."""
+    found: dict[Shape, float] = {}
+    for owner in inputs:
+        for shape in (segment.shape for segment in owner.segments):
+            if isinstance(shape, Contours) and shape and shape.slices is None:
+                thicknesses = (step for each in (owner, *inputs) for step in _slice_steps_mm(each, shape.normal))
+                if thickness_mm := next(filter(None, thicknesses), None):
+                    found[shape] = thickness_mm
+    return found
+
+
+def _slice_steps_mm(segmentation: Segmentation, normal: Floats) -> Iterator[float | None]:
+    for affine in _lattices(segmentation):
+        yield slice_step_mm(affine, normal)
+    for shape in (segment.shape for segment in segmentation.segments):
+        if isinstance(shape, Contours) and shape.slices and abs(shape.normal @ normal) > 0.999:
+            yield float(np.median(np.diff(shape.slices.faces_mm)))
 
 
 def box_around(boxes: Sequence[Box]) -> Box:

@@ -74,6 +74,12 @@ def spacing_mm(affine: Floats) -> Floats:
     return np.asarray(np.sqrt(np.square(affine[:3, :3]).sum(axis=0)))
 
 
+def slice_step_mm(affine: Floats, normal: Floats) -> float | None:
+    """The distance between the lattice's slices across `normal` (a unit vector in RAS), if it has such slices."""
+    steps = np.sort(np.abs(normal @ affine[:3, :3]))
+    return float(steps[2]) if steps[1] < 0.01 * steps[2] else None
+
+
 def voxel_volume_mm3(affine: Floats, flat_axis: int | None = None) -> float:
     """The volume of one voxel, or the area of one pixel if `flat_axis` is given."""
     axes, first = affine[:3, :3].T.tolist(), flat_axis or 0

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import Frame
+from segment_comparison.geometry.contours.thickness import as_thick_as, check_parallel
 from segment_comparison.geometry.grid import Grid, apply, spacing_mm, voxel_volume_mm3
 from segment_comparison.geometry.meshes.rasterise import crossing_shells
 from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Mesh, Shape, is_open_mesh
+from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape, is_open_mesh
 from segment_comparison.geometry.surfaces.centres import LatticeSurface, boundaries, dilated
 from segment_comparison.geometry.types import Floats
 from segment_comparison.geometry.voxels.lattice import GridWindow, inside_grid
@@ -33,8 +35,16 @@ class Outline:
         """The segment's own shape, where the alignment has put it."""
         if self.segment is None:
             return Mask(Runs.empty(), self.frame.affine)
-        relocation = self.frame.relocation(self.owner)
-        return self.segment.shape if relocation is None else self.segment.shape.transformed(relocation)
+        shape, relocation = self.segment.shape, self.frame.relocation(self.owner)
+        if isinstance(shape, Contours) and shape and shape.slices is None:
+            check_parallel(shape)
+            if shape not in self.frame.lone_slices_mm:
+                raise InputError(
+                    f"{self.segment.title!r} in {self.owner.source} is not drawn on neighbouring slices, and no other "
+                    "contour shows how thick a slice is: give --image (image=) the image that it was drawn on."
+                )
+            shape = as_thick_as(shape, self.frame.lone_slices_mm[shape], "borrowed")
+        return shape if relocation is None else shape.transformed(relocation)
 
     @cached_property
     def full_grid(self) -> Grid | None:

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from segment_comparison.geometry.contours.regions import Regions, regions_of
+from segment_comparison.geometry.contours.slices import Doubt
 from segment_comparison.geometry.grid import apply, box_corners
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.geometry.voxels.components import connected
@@ -75,34 +77,86 @@ class Mesh:
 
 
 @dataclass(frozen=True, eq=False)
-class Contours:
-    """Closed polygons, each (n, 3), in parallel planes. A polygon inside another is a hole.
+class Slices:
+    """Where each contour's slice begins and ends. Two slices are either the same or do not overlap."""
 
-    `slice_step_mm` is the distance between the slices on which they were drawn, where the source tells it.
-    """
+    normal: Floats
+    faces_mm: Floats
+    """(n, 2): the bottom and the top, along the normal."""
+    doubt: Doubt = ""
+
+    @staticmethod
+    def of(normal: Floats, faces_mm: Floats, doubt: Doubt) -> "Slices":
+        """With the normal pointing the same way, whichever way it was given."""
+        is_reversed = normal[np.abs(normal).argmax()] < 0
+        return Slices(0.0 - normal, -faces_mm[:, ::-1], doubt) if is_reversed else Slices(normal, faces_mm, doubt)
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    """Closed polygons, each (n, 3), in parallel planes. `regions` says what they enclose."""
 
     polygons_mm: tuple[Floats, ...]
-    slice_step_mm: float | None = None
+    slices: Slices | None = None
+    """None while it is unknown how thick the contours are. Everything about their solid needs it."""
+    is_xor: bool = False
+    """Whether contours that cross cancel each other, instead of being joined."""
+    parts: Ints | None = None
+    """In a union of structures, the member that each contour belongs to."""
 
     def __bool__(self) -> bool:
         return len(self.polygons_mm) > 0
 
     def transformed(self, matrix: Floats) -> "Contours":
-        polygons = tuple(apply(matrix, polygon) for polygon in self.polygons_mm)
-        if self.slice_step_mm is None or not self:
-            return Contours(polygons, self.slice_step_mm)
-        stretch = 1 / np.linalg.norm(np.linalg.solve(matrix[:3, :3].T, self.normal))
-        return Contours(polygons, self.slice_step_mm * float(stretch))
+        moved = replace(self, polygons_mm=tuple(apply(matrix, polygon) for polygon in self.polygons_mm))
+        if self.slices is None:
+            return moved
+        normal = np.linalg.solve(matrix[:3, :3].T, self.normal)
+        length = np.linalg.norm(normal)
+        faces_mm = (self.slices.faces_mm + normal @ matrix[:3, 3]) / length
+        return replace(moved, slices=Slices.of(np.asarray(normal / length, float), faces_mm, self.slices.doubt))
+
+    def across(self, normal: Floats) -> "Contours":
+        """The same, along a normal that differs from its own by rounding only."""
+        assert self.slices is not None
+        if (normal == self.normal).all():
+            return self
+        sign = np.sign(normal @ self.normal)
+        faces_mm = sign * self.slices.faces_mm + (normal - sign * self.normal) @ self.hull_mm.mean(axis=0)
+        return replace(self, slices=Slices(normal, np.sort(faces_mm), self.slices.doubt))
 
     @cached_property
     def normal(self) -> Floats:
         """The unit normal of the planes."""
+        if self.slices is not None:
+            return self.slices.normal
         in_plane = np.concatenate([polygon - polygon.mean(axis=0) for polygon in self.polygons_mm])
-        return np.asarray(np.linalg.eigh(in_plane.T @ in_plane)[1][:, 0])
+        return np.asarray(np.linalg.eigh(in_plane.T @ in_plane)[1][:, 0].round(12) + 0.0)
+
+    @cached_property
+    def hull_mm(self) -> Floats:
+        """The corners, contour by contour."""
+        return np.concatenate(self.polygons_mm)
+
+    @cached_property
+    def corner_counts(self) -> Ints:
+        return np.array([len(polygon) for polygon in self.polygons_mm])
 
     @property
-    def hull_mm(self) -> Floats:
-        return np.concatenate(self.polygons_mm)
+    def first_corners(self) -> Ints:
+        return np.asarray(self.corner_counts.cumsum() - self.corner_counts)
+
+    @cached_property
+    def layers(self) -> tuple[Floats, Ints]:
+        """The faces of the distinct slices, rising, and for each contour the number of its slice."""
+        assert self.slices is not None
+        _, firsts, numbers = np.unique(self.slices.faces_mm[:, 0], return_index=True, return_inverse=True)
+        return self.slices.faces_mm[firsts], numbers
+
+    @cached_property
+    def regions(self) -> Regions:
+        parts = np.zeros(len(self.polygons_mm), np.int64) if self.parts is None else self.parts
+        return regions_of(self.polygons_mm, self.layers[1], parts, self.normal, self.is_xor)
 
 
 Shape = Mask | Mesh | Contours

@@ -37,10 +37,10 @@ def contours_from_polydata(polydata: Any) -> Contours:
     return contours_from_outlines(outlines)
 
 
-def contours_from_outlines(outlines: list[Floats], slice_step_mm: float | None = None) -> Contours:
+def contours_from_outlines(outlines: list[Floats], is_xor: bool = False) -> Contours:
     """Drops a last point that repeats the first, and outlines too short to enclose anything."""
     opened = (points[:-1] if len(points) and (points[0] == points[-1]).all() else points for points in outlines)
-    return Contours(tuple(points for points in opened if len(points) >= 3), slice_step_mm)
+    return Contours(tuple(points for points in opened if len(points) >= 3), is_xor=is_xor)
 
 
 def _points(polydata: Any) -> Floats:

@@ -7,11 +7,11 @@ from itertools import chain
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.alignment import Frame, align, check_region
+from segment_comparison.geometry.alignment import Frame, align, check_region, frame_for
 from segment_comparison.geometry.meshes.rasterise import rasterise
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Mesh, is_open_mesh
+from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape, is_open_mesh
 from segment_comparison.geometry.types import Floats
 from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.measures.comparison import Comparison
@@ -76,8 +76,21 @@ class Case:
                 if not pair.unpaired:
                     self._check_open_mesh(segment, owner)
                 conventions = [CONVENTIONS["mesh"]]
-        outlines = {rule: self._pair_outlines(pair, sides, rule) for rule in {each.grid for each in conventions}}
-        return [Comparison(pair, *outlines[each.grid], self.settings, each) for each in conventions]
+        rules = {each: self._grid_rule(pair, sides, each) for each in conventions}
+        outlines = {rule: self._pair_outlines(pair, sides, rule) for rule in set(rules.values())}
+        return [Comparison(pair, *outlines[rule], self.settings, each) for each, rule in rules.items()]
+
+    def _grid_rule(self, pair: Pair, sides: tuple[_Side, _Side], convention: Convention) -> str:
+        """Meshes and contours get a lattice of their own, unless a convention for voxels has an image to use."""
+        shapes = [segment.shape for segment, _ in sides if segment and segment.shape]
+        regions = self.settings.region, self.settings.within
+        is_free = (
+            (convention.surface == "triangles" or not any(_has_voxels(owner) for _, owner in sides))
+            and not any(isinstance(each, Mask | Segmentation) for each in (*shapes, *regions))
+            and self.frame.flat_axis is None
+            and self.frame.by_index is None
+        )
+        return "pair" if shapes and is_free and not pair.unpaired else convention.grid
 
     def _check_open_mesh(self, segment: Segment, owner: Segmentation) -> None:
         cause = f"{segment.title!r} in {owner.source} is an open mesh, which has no voxels"
@@ -92,6 +105,10 @@ class Case:
             first, second = (self.outline(self._labelmap(*side, frame), side[1], frame) for side in sides)
         else:
             first, second = self.outline(*sides[0]), self.outline(*sides[1])
+        if grid_rule == "pair":
+            drawn = [each.shape for each in (first, second) if not isinstance(each.shape, Mask) and each.shape]
+            frame = frame_for(drawn, self.frame)
+            first, second = replace(first, frame=frame), replace(second, frame=frame)
         if pair.unpaired:
             return first, second
         within = drawn_slices(first, second) if self.settings.within == REFERENCE_SLICES else first.within
@@ -142,7 +159,7 @@ def _why_incomplete(comparison: Comparison) -> list[str]:
             "overlaps, and signs follow its normals: close its holes to get them."
         )
     elif not comparison.has_overlaps:
-        notes.append("A mesh is too small or too thin to hold a voxel of the grid, so there are no overlaps.")
+        notes.append("A segment is too small or too thin to hold a voxel of the grid, so there are no overlaps.")
     if comparison.status == "ok" and not comparison.directed:
         notes.append("No surface is left once the cut faces are left out, so there are no distances.")
     return notes
@@ -150,10 +167,17 @@ def _why_incomplete(comparison: Comparison) -> list[str]:
 
 def _default_convention(*inputs: Segmentation) -> Convention:
     """An empty input counts as a mask if it has a grid, so that a miss keeps the convention of its cohort."""
-    kinds: set[type] = set()
+    shapes: list[Shape | None] = []
     for each in inputs:
-        kinds |= {type(segment.shape) for segment in each.segments if segment.shape} or ({Mask} if each.grid else set())
-    return CONVENTIONS["mesh" if kinds == {Mesh} else "standard"]
+        own = [segment.shape for segment in each.segments if segment.shape or not isinstance(segment.shape, Mask)]
+        shapes += own or [None] * (each.grid is not None)
+    are_drawn = shapes and all(isinstance(shape, Mesh | Contours) for shape in shapes)
+    return CONVENTIONS["mesh" if are_drawn else "standard"]
+
+
+def _has_voxels(segmentation: Segmentation) -> bool:
+    shapes = (segment.shape for segment in segmentation.segments)
+    return segmentation.grid is not None or any(isinstance(shape, Mask) and shape for shape in shapes)
 
 
 def _is_on(affine: Floats, frame: Frame) -> bool:

@@ -89,7 +89,7 @@ _MEASURES = (
     Measure(
         Column("intersection_mm3", "Intersection", "mm³", "The volume that both segments hold.", better="higher"),
         "overlap",
-        lambda c: c.shared_voxels * c.frame.voxel_mm3,
+        lambda c: c.voxel_counts.shared * c.frame.voxel_mm3,
     ),
     Measure(
         Column("reference_volume_mm3", "Reference volume", "mm³", "The reference's volume, from its own grid."),
@@ -121,13 +121,13 @@ _MEASURES = (
         "precision",
         "Precision",
         "The share of the test segment that lies in the reference.",
-        lambda c: c.shared_voxels / c.test.voxels.count,
+        lambda c: c.voxel_counts.shared / c.voxel_counts.test,
     ),
     overlap_measure(
         "recall",
         "Recall",
         "The share of the reference that lies in the test segment.",
-        lambda c: c.shared_voxels / c.reference.voxels.count,
+        lambda c: c.voxel_counts.shared / c.voxel_counts.reference,
     ),
     distance_measure(
         "hausdorff_reference_to_test_mm",

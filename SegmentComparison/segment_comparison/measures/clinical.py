@@ -108,14 +108,14 @@ CLINICAL = {
             "Over-segmented volume",
             "mm³",
             "The volume of the test segment outside the reference.",
-            lambda c: (c.test.voxels.count - c.shared_voxels) * c.frame.voxel_mm3,
+            lambda c: (c.voxel_counts.test - c.voxel_counts.shared) * c.frame.voxel_mm3,
         ),
         _amount(
             "under_segmented_mm3",
             "Under-segmented volume",
             "mm³",
             "The volume of the reference outside the test segment.",
-            lambda c: (c.reference.voxels.count - c.shared_voxels) * c.frame.voxel_mm3,
+            lambda c: (c.voxel_counts.reference - c.voxel_counts.shared) * c.frame.voxel_mm3,
         ),
     ),
 }

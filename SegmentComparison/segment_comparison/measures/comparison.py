@@ -3,16 +3,18 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from segment_comparison.geometry.alignment import Frame
+from segment_comparison.geometry.contours import prisms
 from segment_comparison.geometry.distances.directed import Directed, LatticeDirected
 from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.meshes.solid import volume_and_centroid
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Pair
-from segment_comparison.geometry.shapes import Mesh, is_open_mesh
+from segment_comparison.geometry.shapes import Contours, Mask, Mesh, is_open_mesh
 from segment_comparison.geometry.surfaces.corners import touched_corners
 from segment_comparison.geometry.surfaces.mesh import MeshSurface
 from segment_comparison.geometry.types import Floats
@@ -23,6 +25,12 @@ from segment_comparison.measures.region import kappa_region
 from segment_comparison.measures.settings import Settings
 
 SIDES = ("reference", "test")
+
+
+class VoxelCounts(NamedTuple):
+    reference: float
+    test: float
+    shared: float
 
 
 @dataclass(eq=False)
@@ -69,8 +77,17 @@ class Comparison:
         return self.settings.tolerance_mm(self.pair)
 
     @cached_property
-    def shared_voxels(self) -> int:
-        return (self.reference.voxels & self.test.voxels).count
+    def voxel_counts(self) -> VoxelCounts:
+        """Whole numbers, except for two stacks of contours that are measured by area, whose overlap is exact."""
+        if (shared_mm3 := self._exact_overlap_mm3) is not None:
+            volumes = self.reference_volume_mm3, self.test_volume_mm3, shared_mm3
+            return VoxelCounts(*(volume / self.frame.voxel_mm3 for volume in volumes))
+        reference, test = self.reference.voxels, self.test.voxels
+        return VoxelCounts(reference.count, test.count, (reference & test).count)
+
+    @property
+    def has_exact_overlap(self) -> bool:
+        return self._exact_overlap_mm3 is not None
 
     @property
     def reference_volume_mm3(self) -> float:
@@ -84,8 +101,7 @@ class Comparison:
     def centroids_mm(self) -> list[Floats]:
         """The reference's and the test segment's. Both have a volume."""
         return [
-            self._exact[each][1] if isinstance(each.shape, Mesh) and each in self._exact else each.centroid_mm
-            for each in (self.reference, self.test)
+            self._exact[each][1] if each in self._exact else each.centroid_mm for each in (self.reference, self.test)
         ]
 
     @cached_property
@@ -126,7 +142,7 @@ class Comparison:
         return np.where(is_inside == (side == "reference"), directed.distances_mm, -directed.distances_mm) + 0.0
 
     def _volume_mm3(self, outline: Outline) -> float:
-        if not isinstance(outline.shape, Mesh):
+        if isinstance(outline.shape, Mask):
             return outline.volume_mm3
         if is_open_mesh(outline.shape):
             return math.nan
@@ -134,24 +150,38 @@ class Comparison:
 
     @cached_property
     def _exact(self) -> dict[Outline, tuple[float, Floats]]:
-        """The volume and the centroid of each side that is a whole closed mesh without buried parts."""
-        return {
-            outline: volume_and_centroid(shape)
-            for outline in (self.reference, self.test)
-            if isinstance(shape := outline.shape, Mesh)
-            and shape
-            and shape.is_closed
-            and not outline.crossing_shells
-            and self.frame.flat_axis is None
-            and (outline.within is None or (outline.voxels and outline.voxels_are_whole))
-        }
+        """The volume and the centroid of each whole side that is contours, or a closed mesh without buried parts."""
+        exact = {}
+        for outline in (self.reference, self.test):
+            shape = outline.shape
+            if isinstance(shape, Mask) or not shape or self.frame.flat_axis is not None or is_open_mesh(shape):
+                continue
+            if outline.within is not None and not (outline.voxels and outline.voxels_are_whole):
+                continue
+            if isinstance(shape, Contours):
+                exact[outline] = prisms.volume_and_centroid(shape)
+            elif not outline.crossing_shells:
+                exact[outline] = volume_and_centroid(shape)
+        return exact
+
+    @cached_property
+    def _exact_overlap_mm3(self) -> float | None:
+        first, second = self.reference.shape, self.test.shape
+        if self.convention.surface != "triangles" or not (isinstance(first, Contours) and isinstance(second, Contours)):
+            return None
+        if self.reference not in self._exact or self.test not in self._exact:
+            return None
+        shared_mm3 = prisms.shared_volume_mm3(first, second)
+        smaller_mm3 = min(self.reference_volume_mm3, self.test_volume_mm3)
+        # Rounding must not keep equal contours from a Dice coefficient of exactly 1.
+        return smaller_mm3 if shared_mm3 and shared_mm3 > smaller_mm3 * (1 - 1e-9) else shared_mm3
 
 
 def _has_surface(outline: Outline) -> bool:
-    """Whether the segment is there at all. A mesh can be, without holding a voxel."""
+    """Whether the segment is there at all. A mesh or a contour can be, without holding a voxel."""
     shape = outline.shape
-    if not isinstance(shape, Mesh):
+    if isinstance(shape, Mask) or not shape:
         return bool(outline.voxels)
     if outline.within is None:
-        return bool(shape)
-    return bool(outline.voxels if shape.is_closed else MeshSurface.of(outline).mesh)
+        return isinstance(shape, Mesh) or bool(shape.regions.areas_mm2.any())
+    return bool(MeshSurface.of(outline).mesh if is_open_mesh(shape) else outline.voxels)

@@ -54,7 +54,7 @@ CONVENTIONS = {
         ),
         Convention(
             "mesh",
-            "Exact point-to-triangle distances, weighted by area. The default for two meshes.",
+            "Exact point-to-triangle distances, weighted by area. The default for meshes and contours.",
             surface="triangles",
             percentile_rule="area",
         ),

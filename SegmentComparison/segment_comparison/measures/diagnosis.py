@@ -9,6 +9,7 @@ from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.surfaces.centres import dilated
 from segment_comparison.geometry.types import Floats
 from segment_comparison.geometry.voxels.runs import Runs, extents
+from segment_comparison.measures import reductions
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.names import name_words
 
@@ -53,9 +54,7 @@ def _is_itself(comparison: Comparison) -> bool:
 def _overlaps_well(comparison: Comparison) -> bool:
     if comparison.status != "ok" or not comparison.has_overlaps:
         return False
-    return 2 * comparison.shared_voxels >= _POOR_DICE * (
-        comparison.reference.voxels.count + comparison.test.voxels.count
-    )
+    return reductions.dice(comparison) >= _POOR_DICE
 
 
 def _note_better_partners(poor: list[Comparison]) -> None:
@@ -63,8 +62,10 @@ def _note_better_partners(poor: list[Comparison]) -> None:
     references, tests = [c for c in poor if c.reference.shape], [c for c in poor if c.test.shape]
     if len(poor) < 2 or not references or not tests:
         return
-    references, tests = [c for c in references if c.reference.voxels], [c for c in tests if c.test.voxels]
-    found = _best_overlaps([each.reference.voxels for each in references], [each.test.voxels for each in tests])
+    firsts = {c: voxels for c in references if (voxels := _on_common_lattice(c.reference))}
+    seconds = {c: voxels for c in tests if (voxels := _on_common_lattice(c.test))}
+    references, tests = list(firsts), list(seconds)
+    found = _best_overlaps(list(firsts.values()), list(seconds.values()))
     partners = {references[one]: (tests[other], dice) for one, other, dice in found}
     for own, (other, dice) in partners.items():
         if other in partners and partners[other][0] is own:
@@ -77,6 +78,11 @@ def _note_better_partners(poor: list[Comparison]) -> None:
         own.notes.append(note)
         if other not in partners:
             other.notes.append(note)
+
+
+def _on_common_lattice(outline: Outline) -> Runs:
+    of_case = outline.frame.of_case
+    return outline.voxels if of_case is None else of_case.voxels(outline.shape)[0]
 
 
 def _overlap_text(own: Comparison, other: Comparison, dice: float) -> str:
@@ -160,7 +166,7 @@ def _why_apart(comparison: Comparison) -> Iterator[str]:
     if comparison.status != "ok":
         if _in_one_input(comparison) and reference.segment and test.segment:
             yield f"One of two segments in {reference.owner.source} is empty. {_ALLOW_OVERLAP}"
-    elif comparison.shared_voxels:
+    elif comparison.voxel_counts.shared:
         return
     elif _in_one_input(comparison) and dilated(reference.voxels, comparison.frame.flat_axis) & test.voxels:
         yield f"The segments touch but do not overlap, and both are in {reference.owner.source}. {_ALLOW_OVERLAP}"

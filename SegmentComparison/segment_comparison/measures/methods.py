@@ -15,7 +15,8 @@ _SURFACES = {
     "and all points counted alike",
     "corners": "A segment's surface was the set of voxel corners that touch both the segment and its outside, each "
     "weighted by the area of its marching-cubes surface element",
-    "triangles": "Surfaces were triangle meshes (for voxels, their outer faces), sampled at the centroids of the "
+    "triangles": "Surfaces were triangle meshes (for voxels, their outer faces; for contours, prisms that reach "
+    "half way to the neighbouring slices), sampled at the centroids of the "
     "triangles, large ones after subdivision, and weighted by area",
 }
 _PERCENTILE_RULES = {
@@ -89,19 +90,21 @@ def _grid(settings: Settings, rows: _Rows, conventions: list[Convention]) -> str
     if not grids or not _has_overlaps(rows):
         return ""
     where = f"{len(grids)} grids of different spacing" if len(grids) > 3 else f"a grid of {_listed(grids, 'or')}"
+    notes = " ".join(rows.distinct("notes")).lower()
+    is_by_area = settings.convention is None and all(each.surface == "triangles" for each in conventions)
+    if is_by_area and "was rasterised" not in notes:
+        return "Volumes and overlaps were computed exactly from the contours, without voxels."
     text = f"Voxels were counted on {where}"
     if settings.align == "voxels":
         return f"{text}, with the arrays laid over each other voxel by voxel in the reference's geometry."
     rules = {"finest": "the finest input grid", "test": "the test input's grid"}
     onto = [rules[rule] for rule in rules if any(each.grid == rule for each in conventions)]
     target = onto[0] if len(onto) == 1 else f"{onto[0]} (in the slicerrt convention, {onto[1]})"
-    notes = " ".join(rows.distinct("notes")).lower()
     if "was resampled" in notes:
         text += f"; inputs on other grids were resampled by nearest neighbour onto {target}"
     if "was rasterised" in notes:
         text += "; meshes and contours were rasterised to the voxels whose centres they enclose"
-        if any(each.surface == "triangles" for each in conventions):
-            text += " (the volume of a whole mesh came from its triangles)"
+        text += " (their volumes, where they were whole, came from their own geometry)"
     if "are 2d" in notes:
         text += "; the images were 2D, so volumes were areas and surfaces contours"
     return f"{text}."

@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from segment_comparison.geometry.alignment import spacing_text
 from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.shapes import Contours, Mask
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.diagnosis import diagnose
 
 _BORDER = {
     "closed": 'The image border cuts the segment, and the cut faces count as surface: border="open" leaves them out.',
     "open": "The image border cuts the segment, and the cut faces are left out of the distances.",
+}
+_THICKNESS = {
+    "wide gap": "The contours in {source} have a wider gap, in which nothing shows that the image has a slice, so "
+    "the contours on either side meet half way: give --image the DICOM series to be certain.",
+    "skipped slices": "The contours in {source} skip most slices of the image, and those slices count as empty: "
+    "interpolate the contours if the structure is meant to be solid.",
+    "borrowed": "The contours in {source} do not show how thick a slice is, so they are {thickness_mm:.3g} mm thick, "
+    "like the slices of their image or else of the other input.",
 }
 
 
@@ -29,7 +39,10 @@ def explain(comparisons: Sequence[Comparison]) -> None:
 def _on_the_numbers(comparison: Comparison) -> Iterator[str]:
     reference, test, frame = comparison.reference, comparison.test, comparison.frame
     for outline in (reference, test):
-        if outline.is_converted:
+        if isinstance(shape := outline.shape, Contours) and shape.slices and shape.slices.doubt:
+            thickness_mm = np.diff(shape.slices.faces_mm).min()
+            yield _THICKNESS[shape.slices.doubt].format(source=outline.owner.source, thickness_mm=thickness_mm)
+        if outline.is_converted and not comparison.has_exact_overlap:
             yield _conversion(outline)
         if not outline.voxels and outline.shape and comparison.convention.surface != "triangles":
             yield _why_empty(outline)

@@ -6,19 +6,21 @@ from segment_comparison.measures.comparison import Comparison
 
 
 def tanimoto(c: Comparison) -> float:
-    return c.shared_voxels / (c.reference.voxels.count + c.test.voxels.count - c.shared_voxels)
+    reference, test, shared = c.voxel_counts
+    return shared / (reference + test - shared)
 
 
 def dice(c: Comparison) -> float:
-    return 2 * c.shared_voxels / (c.reference.voxels.count + c.test.voxels.count)
+    reference, test, shared = c.voxel_counts
+    return 2 * shared / (reference + test)
 
 
 def kappa(c: Comparison) -> float:
     """(Po − Pe) / (1 − Pe), multiplied out so that it is evaluated in Python's exact integers."""
-    region, reference, test = c.kappa_region[0], c.reference.voxels.count, c.test.voxels.count
+    region, (reference, test, shared) = c.kappa_region[0], c.voxel_counts
     if region is None or region == reference == test:
         return math.nan
-    return 2 * (region * c.shared_voxels - reference * test) / (region * (reference + test) - 2 * reference * test)
+    return 2 * (region * shared - reference * test) / (region * (reference + test) - 2 * reference * test)
 
 
 def pooled_mean_mm(c: Comparison) -> float:

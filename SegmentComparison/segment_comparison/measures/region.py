@@ -37,7 +37,10 @@ def kappa_region(name: str, reference: Outline, test: Outline, settings: Setting
         return None, "none"
     if within is None:
         return math.prod((box[1] - box[0] + 1).tolist()), words
-    return (Runs.box(*box) & within).count, f"{words}, restricted"
+    if within:  # The whole image can have very many rows on the fine lattice of a small mesh.
+        box = np.maximum(box[0], within.bounds[0]), np.minimum(box[1], within.bounds[1])
+    is_met = within and (box[0] <= box[1]).all()
+    return (Runs.box(*box) & within).count if is_met else 0, f"{words}, restricted"
 
 
 def everywhere(frame: Frame) -> Runs:

@@ -34,7 +34,7 @@ def _extents(outline: Outline, segment: Segment | None) -> list[Box]:
     return boxes
 
 
-def _share(name: str, holder: str, voxels: Callable[[Comparison], int]) -> Measure:
+def _share(name: str, holder: str, voxels: Callable[[Comparison], float]) -> Measure:
     definition = f"The voxels in {holder}, as a share of the box around both labelmaps."
     column = Column(f"{name}_percent", name.replace("_", " ").capitalize(), "%", definition)
     return Measure(column, "overlap", lambda c: 100 * voxels(c) / _working_voxels(c))
@@ -64,14 +64,14 @@ def _volume(side: str) -> Measure:
 
 
 SLICERRT = (
-    _share("true_positives", "both segments", lambda c: c.shared_voxels),
+    _share("true_positives", "both segments", lambda c: c.voxel_counts.shared),
     _share(
         "true_negatives",
         "neither segment",
-        lambda c: _working_voxels(c) - c.reference.voxels.count - c.test.voxels.count + c.shared_voxels,
+        lambda c: _working_voxels(c) - c.reference.voxels.count - c.test.voxels.count + c.voxel_counts.shared,
     ),
-    _share("false_positives", "the test segment only", lambda c: c.test.voxels.count - c.shared_voxels),
-    _share("false_negatives", "the reference only", lambda c: c.reference.voxels.count - c.shared_voxels),
+    _share("false_positives", "the test segment only", lambda c: c.test.voxels.count - c.voxel_counts.shared),
+    _share("false_negatives", "the reference only", lambda c: c.reference.voxels.count - c.voxel_counts.shared),
     *(_centre(side, axis) for side in SIDES for axis in range(3)),
     *map(_volume, SIDES),
 )

@@ -5,7 +5,8 @@ import SimpleITK as sitk
 
 from segment_comparison import compare
 from segment_comparison.inputs.files import files_of
-from support.dicom_files import ct_series, rtstruct, save, save_series, seg, square
+from support.contours import square
+from support.dicom_files import ct_series, rtstruct, save, save_series, seg
 from support.reading import assert_same_points, centres, counts, itk_centres, itk_image, read, refusal, two_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:highdicom")
@@ -81,7 +82,7 @@ def test_an_rtstruct_gives_contours_in_ras(tmp_path):
     segmentation = read(save(ring(series), tmp_path / "rs.dcm"))
     drawn, empty = segmentation.segments
     assert (drawn.name, drawn.color, empty.name, bool(empty.shape)) == ("Ring", (1, 0, 0.2), "Not drawn", False)
-    assert (len(drawn.shape.polygons_mm), drawn.shape.slice_step_mm) == (4, 2.5)
+    assert drawn.shape.slices.faces_mm.tolist() == [[31.25, 33.75]] * 2 + [[33.75, 36.25]] * 2
     assert drawn.shape.polygons_mm[0][0] == pytest.approx([-10.3, 19.7, 32.5])
     assert (segmentation.grid, segmentation.frame_of_reference) == (None, series[0].FrameOfReferenceUID)
 
@@ -127,10 +128,10 @@ def test_other_frames_of_reference_and_images_are_refused(tmp_path):
     assert "CT object" in refusal(folder / "IM0.0")
 
 
-def test_uneven_slices_and_huge_frames_are_refused(tmp_path):
+def test_shifted_slices_and_huge_frames_are_refused(tmp_path):
     dataset = seg(ct_series(), LABELS)
-    dataset.PerFrameFunctionalGroupsSequence[1].PlanePositionSequence[0].ImagePositionPatient[2] += 0.9
-    assert "unevenly spaced" in refusal(save(dataset, tmp_path / "a.dcm"))
+    dataset.PerFrameFunctionalGroupsSequence[1].PlanePositionSequence[0].ImagePositionPatient[0] += 0.9
+    assert "shifted against each other" in refusal(save(dataset, tmp_path / "a.dcm"))
     dataset = seg(ct_series(), LABELS)
     dataset.Rows = dataset.Columns = 60000
     assert "past the limit" in refusal(save(dataset, tmp_path / "a.dcm"))

@@ -1,1 +1,1 @@
-"""Triangle meshes and planar contours: their arithmetic, their inside, and filling them with voxels."""
+"""Triangle meshes: their arithmetic and their inside. Also filling meshes and contours with voxels."""

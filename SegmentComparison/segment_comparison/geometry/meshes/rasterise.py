@@ -11,13 +11,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import spacing_mm
+from segment_comparison.geometry.contours.prisms import prisms
+from segment_comparison.geometry.contours.regions import REPEATED
+from segment_comparison.geometry.contours.thickness import as_thick_as
+from segment_comparison.geometry.grid import spacing_mm, translated
 from segment_comparison.geometry.meshes.nesting import nesting
-from segment_comparison.geometry.meshes.prisms import contour_planes, prisms
 from segment_comparison.geometry.shapes import Contours, Mesh
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.geometry.voxels.lattice import nearest_voxel_map, reindexed
-from segment_comparison.geometry.voxels.runs import Runs, ranges, to_keys
+from segment_comparison.geometry.voxels.runs import Runs, ranges, to_keys, union
 
 _CUTS_AT_A_TIME = 1 << 18
 _ROUNDING = 4e-7
@@ -32,6 +34,7 @@ def rasterise(shape: Mesh | Contours, affine: Floats) -> Runs:
     """The voxels of the lattice whose centres lie inside the shape. A shell or a contour within another is a hole.
 
     A centre on the surface is inside on one of two opposite faces, so a 10 mm cube holds 1,000 voxels of 1 mm.
+    Contours of unknown thickness fill one slice of the lattice.
     """
     if not shape:
         return Runs.empty()
@@ -43,19 +46,19 @@ def rasterise(shape: Mesh | Contours, affine: Floats) -> Runs:
     steps_mm = np.abs(shape.normal @ affine[:3, :3])
     across = int((steps_mm / spacing_mm(affine)).argmax())
     order = [across, *(axis for axis in range(3) if axis != across)]
-    runs = _inside(prisms(shape, float(steps_mm[across])), affine[:, [*order, 3]])
+    runs = _filled(shape if shape.slices else as_thick_as(shape, float(steps_mm[across])), affine[:, [*order, 3]])
     return reindexed(runs, np.eye(4, dtype=np.int64)[:3, [*order, 3]]) if runs else runs
 
 
-def lattice_for(shapes: Sequence[Mesh | Contours]) -> Floats:
-    """A lattice for shapes that come without any grid. It does not depend on their order.
+def lattice_for(shapes: Sequence[Mesh | Contours], finest_mm: float = 1e-6) -> Floats:
+    """A lattice for shapes that have no voxels of their own. It does not depend on their order.
 
     The spacing is a power of two in millimetres. Where there are contours, the planes are theirs.
     """
     boxes = np.array([[shape.hull_mm.min(axis=0), shape.hull_mm.max(axis=0)] for shape in shapes])
     smallest_mm = float(np.linalg.norm(boxes[:, 1] - boxes[:, 0], axis=1).min())
     whole_mm = float(np.linalg.norm(boxes[:, 1].max(axis=0) - boxes[:, 0].min(axis=0)))
-    wanted_mm = max(min(smallest_mm / _VOXELS_ACROSS_SMALLEST, _COARSEST_MM), 1e-6)
+    wanted_mm = max(min(smallest_mm / _VOXELS_ACROSS_SMALLEST, _COARSEST_MM), finest_mm)
     step_mm = 2.0 ** max(
         math.floor(math.log2(wanted_mm)), math.ceil(math.log2(whole_mm / _MOST_VOXELS_ACROSS_ALL + 1e-9))
     )
@@ -70,14 +73,40 @@ def lattice_for(shapes: Sequence[Mesh | Contours]) -> Floats:
         [across * slice_step_mm, np.cross(across, along_row) * step_mm, along_row * step_mm]
     )
     affine[:3, 3] = across * first_mm + affine[:3, 1:3].sum(axis=1) / 2
-    return affine
+    # Indices have a limited range, which a small shape far from the origin would leave.
+    return translated(affine, np.rint(np.linalg.solve(affine, [*boxes[:, 0].min(axis=0), 1])[:3]))
 
 
 def _stack(contours: Contours, lone_step_mm: float) -> tuple[float, ...]:
-    """The planes' step, first position and normal, in a form that sorts the finest known step first."""
-    planes = contour_planes(contours)
-    step_mm = round(planes.step_mm or lone_step_mm, 6)
-    return (planes.step_mm is None, step_mm, float(planes.positions_mm[0]), *np.round(planes.normal, 9).tolist())
+    """The slices' usual thickness, a slice's middle and the normal, in a form that sorts the thinnest known first."""
+    sliced = contours if contours.slices else as_thick_as(contours, lone_step_mm)
+    faces_mm = sliced.layers[0]
+    thicknesses_mm = np.diff(faces_mm).ravel()
+    usual_mm = np.sort(thicknesses_mm)[(len(faces_mm) - 1) // 2]
+    # The mean evens out rounded positions, which would otherwise add up over many slices.
+    is_usual = np.abs(thicknesses_mm - usual_mm) < 0.1 * usual_mm
+    step_mm, middle_mm = float(thicknesses_mm[is_usual].mean()), float(faces_mm[is_usual][0].mean())
+    return (contours.slices is None, round(step_mm, 6), middle_mm, *np.round(sliced.normal, 9).tolist())
+
+
+def _filled(contours: Contours, affine: Floats) -> Runs:
+    """Slices in which contours cross or repeat are painted contour by contour, from the outermost inwards."""
+    regions, slices = contours.regions, contours.layers[1]
+    parts = np.zeros_like(slices) if contours.parts is None else contours.parts
+    is_tangled = regions.is_tangled[slices] & (not contours.is_xor)
+    is_kept = ~regions.is_tangled[slices] | (regions.depths != REPEATED)
+    plain = np.flatnonzero(is_kept & ~is_tangled)
+    solids = [_inside(prisms(contours, plain), affine)] if len(plain) else []
+    for part in np.unique(parts[is_tangled]):
+        solid, own = Runs.empty(), is_kept & is_tangled & (parts == part)
+        for depth in np.unique(regions.depths[own]):
+            waiting = np.flatnonzero(own & (regions.depths == depth))
+            while len(waiting):
+                one_per_slice = np.unique(slices[waiting], return_index=True)[1]
+                voxels = _inside(prisms(contours, waiting[one_per_slice]), affine)
+                solid, waiting = solid - voxels if depth % 2 else solid | voxels, np.delete(waiting, one_per_slice)
+        solids.append(solid)
+    return union(solids)
 
 
 def crossing_shells(mesh: Mesh, affine: Floats) -> list[int]:

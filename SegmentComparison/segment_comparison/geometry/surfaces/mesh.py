@@ -1,4 +1,4 @@
-"""A segment's surface as triangles: its own mesh, or the faces of its voxels."""
+"""A segment's surface as triangles: its own mesh, the prisms of its contours, or the faces of its voxels."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from segment_comparison.geometry.contours import prisms
 from segment_comparison.geometry.grid import apply
 from segment_comparison.geometry.meshes.solid import encloses, polydata_of
 from segment_comparison.geometry.meshes.triangles import (
@@ -19,7 +20,7 @@ from segment_comparison.geometry.meshes.triangles import (
     subdivided,
 )
 from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.shapes import Mask, Mesh
+from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape
 from segment_comparison.geometry.surfaces.faces import face_mesh
 from segment_comparison.geometry.types import Bools, Floats, Ints
 from segment_comparison.geometry.voxels.runs import to_keys
@@ -53,7 +54,7 @@ class Nearest:
 class MeshSurface:
     mesh: Mesh
     """Without open cut faces and triangles that have no area."""
-    solid: Mask | Mesh
+    solid: Shape
     """The shape that tells inside from outside."""
 
     @staticmethod
@@ -64,7 +65,10 @@ class MeshSurface:
             return MeshSurface(_seen_part(outer, outline), Mask(outline.voxels, frame.affine))
         if isinstance(shape, Mesh):
             return MeshSurface(_seen_part(_with_area(shape), outline), shape)
-        if isinstance(shape, Mask) and outline.is_converted and outline.within is None and frame.flat_axis is None:
+        if isinstance(shape, Contours):
+            outer = _with_area(prisms.surface(shape, with_caps=frame.flat_axis is None))
+            return MeshSurface(_seen_part(outer, outline), shape)
+        if outline.is_converted and outline.within is None and frame.flat_axis is None:
             # Triangles need no common lattice, so the mask keeps its own voxels.
             outline = replace(outline, frame=replace(frame, affine=shape.affine))
         return MeshSurface(face_mesh(outline), Mask(outline.voxels, outline.frame.affine))
@@ -95,6 +99,8 @@ class MeshSurface:
         """An open mesh has no inside, so there it means behind the nearest triangle."""
         if isinstance(self.solid, Mask):
             return _in_mask(points_mm, self.solid)
+        if isinstance(self.solid, Contours):
+            return prisms.encloses(self.solid, points_mm)
         if self.solid.is_closed:
             return encloses(self.solid, points_mm)
         return np.asarray(dot(points_mm - nearest.points_mm, area_vectors(self.corners(nearest.triangles))) < 0)
@@ -127,10 +133,7 @@ def _unburied(whole: Mesh, crossing: list[int]) -> Mesh:
     """Without those triangles of the crossing shells that have one of them on both sides."""
     shells, crosses = [whole.shell(number) for number in crossing], np.isin(whole.shells, crossing)
     mesh = _fine(_with_area(Mesh(whole.vertices_mm, whole.triangles[crosses])))
-    corners = corners_of(mesh)
-    normals = area_vectors(corners)
-    just_off = 1e-3 * normals / np.sqrt(lengths(normals))[:, None]
-    sides = (corners.mean(axis=1) + sign * just_off for sign in (-1, 1))
+    sides = _either_side(mesh)
     is_buried = np.all([np.any([encloses(shell, side) for shell in shells], axis=0) for side in sides], axis=0)
     return _with_area(Mesh(mesh.vertices_mm, np.concatenate([mesh.triangles[~is_buried], whole.triangles[~crosses]])))
 
@@ -144,12 +147,22 @@ def _seen_part(mesh: Mesh, outline: Outline) -> Mesh:
     centroids = corners_of(mesh).mean(axis=1)
     is_seen = np.ones(len(centroids), bool)
     if outline.within is not None:
-        is_seen &= _in_mask(centroids, Mask(outline.within, outline.frame.affine))
+        # A triangle that lies in the region's own face is a cut face.
+        for side in _either_side(mesh):
+            is_seen &= _in_mask(side, Mask(outline.within, outline.frame.affine))
     if grid is not None:
         indices = apply(np.linalg.inv(grid.affine).astype(float), centroids)
         is_inner = (indices >= 0) & (indices <= np.array(grid.shape) - 1)
         is_seen &= (is_inner | (np.arange(3) == grid.flat_axis)).all(axis=1)
     return Mesh(mesh.vertices_mm, mesh.triangles[is_seen])
+
+
+def _either_side(mesh: Mesh) -> list[Floats]:
+    """Points just behind and just in front of each triangle's centroid."""
+    corners = corners_of(mesh)
+    normals = area_vectors(corners)
+    just_off = 1e-3 * normals / np.sqrt(lengths(normals))[:, None]
+    return [corners.mean(axis=1) + sign * just_off for sign in (-1, 1)]
 
 
 def _in_mask(points_mm: Floats, mask: Mask) -> Bools:

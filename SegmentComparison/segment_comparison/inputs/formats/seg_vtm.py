@@ -4,6 +4,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.contours.thickness import with_thickness
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.formats.slicer_metadata import described_segment, reference_grid, source_representation
 from segment_comparison.inputs.formats.streams import damaged
@@ -29,7 +30,7 @@ def read_vtm(path: Path) -> Segmentation:
         shape = contours_from_polydata(polydata) if representation == "Planar contour" else mesh_from_polydata(polydata)
         segments.append(described_segment(shape, {"Segment_ID": piece.stem, **keys}, "Segment_"))
         grid = grid or reference_grid(keys, path)
-    return Segmentation(path.name, tuple(segments), grid)
+    return Segmentation(path.name, with_thickness(segments), grid)
 
 
 def data_files(path: Path) -> list[Path]:

@@ -8,6 +8,7 @@ import slicer
 from vtkmodules.vtkCommonCore import reference
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.contours.thickness import with_thickness
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.segmentation import MAX_SEGMENTS, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask, Shape
@@ -35,8 +36,10 @@ def read_segmentation_node(node: Node, only: str | int | None = None) -> Segment
     segments = tuple(_described(held, segment_id) for segment_id in held.GetSegmentIDs())
     listing = Segmentation(source, segments, _reference_grid(held, source))
     shapes = _Shapes(held, source)
-    chosen = narrowed(listing, only).segments
-    return replace(listing, segments=tuple(replace(each, shape=shapes.of(each)) for each in chosen))
+    # The other segments' contours show which slices there are.
+    chosen = listing if held.GetSourceRepresentationName() == PLANAR_CONTOUR else narrowed(listing, only)
+    read = replace(listing, segments=with_thickness([replace(each, shape=shapes.of(each)) for each in chosen.segments]))
+    return narrowed(read, only) if chosen is listing else read
 
 
 def narrowed(segmentation: Segmentation, only: str | int | None) -> Segmentation:

@@ -4,13 +4,14 @@ from pathlib import Path
 
 from segment_comparison.inputs.formats import split_extension
 
+_INDEX = "DICOMDIR"
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
 _LONGEST_FIRST_VALUE_BYTES = 128
 
 
 def is_dicom(path: Path) -> bool:
     """Whether a file is DICOM, which often has no extension or a UID for a name. A DICOMDIR is only an index."""
-    if path.name.upper() == "DICOMDIR":
+    if path.name.upper() == _INDEX:
         return False
     if parts := split_extension(path.name):
         return parts[1] == ".dcm"
@@ -20,9 +21,11 @@ def is_dicom(path: Path) -> bool:
 
 
 def dicom_object_in(folder: Path) -> Path | None:
-    """The one SEG or RTSTRUCT in a folder of nothing but DICOM."""
-    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
-    if any((parts := split_extension(path.name)) and parts[1] != ".dcm" for path in files):
+    """The one SEG or RTSTRUCT in a folder of nothing but DICOM, or anywhere below a DICOMDIR."""
+    is_medium = has_dicomdir(folder)
+    entries = sorted(folder.rglob("*") if is_medium else folder.iterdir())
+    files = [path for path in entries if path.is_file() and not path.name.startswith(".")]
+    if not is_medium and any((parts := split_extension(path.name)) and parts[1] != ".dcm" for path in files):
         return None
     dicom = [path for path in files if is_dicom(path)]
     if not dicom:
@@ -30,6 +33,11 @@ def dicom_object_in(folder: Path) -> Path | None:
     from segment_comparison.inputs.formats.dicom.objects import single_object
 
     return single_object(folder, dicom)
+
+
+def has_dicomdir(folder: Path) -> bool:
+    """Whether the folder is an exported medium, whose files may lie in any of its sub-folders."""
+    return (folder / _INDEX).is_file() or (folder / _INDEX.lower()).is_file()
 
 
 def _begins_with_an_attribute(head: bytes) -> bool:

@@ -12,13 +12,13 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid, apply
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.inputs.formats.dicom.datasets import first_item, parsing, read_dataset, summary_of
+from segment_comparison.inputs.formats.dicom.datasets import listed_images, parsing, read_dataset, summary_of
 from segment_comparison.inputs.formats.dicom.rtstruct import read_rtstruct
 from segment_comparison.inputs.formats.dicom.seg import read_seg
-from segment_comparison.inputs.formats.dicom.series import named_series, slices_beside, stacked
+from segment_comparison.inputs.formats.dicom.series import Series, named_series, slices_beside, stacked
 
 _MODALITIES = ("SEG", "RTSTRUCT")
-_Reader = Callable[[Any, Path, Grid | None], Segmentation]
+_Reader = Callable[[Any, Path, Series | None], Segmentation]
 
 
 def read_dicom(path: Path, threshold: float | None, image: Grid | Path | None) -> Segmentation:
@@ -29,11 +29,11 @@ def read_dicom(path: Path, threshold: float | None, image: Grid | Path | None) -
             raise InputError(f"{path} is a DICOM {dataset.Modality} object: give the SEG or RTSTRUCT file instead.")
         read: _Reader = partial(read_seg, threshold=threshold) if dataset.Modality == "SEG" else read_rtstruct
         if isinstance(image, Grid):
-            return read(dataset, path, image)
+            return read(dataset, path, Series(image))
         if image is None:
             return _on_series_beside(read, dataset, path)
-        series = named_series(image, _drawn_on(dataset)[0])
-        segmentation = read(dataset, path, series.grid)
+        series = named_series(image, listed_images(dataset)[0])
+        segmentation = read(dataset, path, series)
     if len({segmentation.frame_of_reference, series.frame_of_reference} - {None}) > 1:
         raise InputError(
             f"{path} and {image} belong to different DICOM frames of reference: give --image the series that it "
@@ -49,8 +49,10 @@ def single_object(folder: Path, files: list[Path]) -> Path | None:
         return objects[0]
     if not objects:
         raise InputError(f"{folder} holds DICOM images, but no segmentation: give the SEG or RTSTRUCT file.")
-    if len(objects) < len(files):
-        raise InputError(f"{folder} holds {len(objects)} DICOM segmentations: name one, such as {objects[0].name}.")
+    if len(objects) < len(files) or any(path.parent != folder for path in objects):
+        raise InputError(
+            f"{folder} holds {len(objects)} DICOM segmentations: name one, such as {objects[0].relative_to(folder)}."
+        )
     return None
 
 
@@ -59,18 +61,8 @@ def data_files(path: Path) -> list[Path]:
         return list(_slices_beside(path, read_dataset(path)))
 
 
-def _drawn_on(dataset: Any) -> tuple[str, int]:
-    """The UID of the referenced series, and how many of its slices are referenced."""
-    if dataset.get("Modality") == "SEG":
-        series = first_item(dataset, "ReferencedSeriesSequence")
-        return str(series.get("SeriesInstanceUID", "")), len(series.get("ReferencedInstanceSequence") or ())
-    study = first_item(first_item(dataset, "ReferencedFrameOfReferenceSequence"), "RTReferencedStudySequence")
-    series = first_item(study, "RTReferencedSeriesSequence")
-    return str(series.get("SeriesInstanceUID", "")), len(series.get("ContourImageSequence") or ())
-
-
 def _slices_beside(path: Path, dataset: Any) -> dict[Path, Any]:
-    return slices_beside(path, str(dataset.get("StudyInstanceUID", "")), _drawn_on(dataset)[0])
+    return slices_beside(path, str(dataset.get("StudyInstanceUID", "")), listed_images(dataset)[0])
 
 
 def _on_series_beside(read: _Reader, dataset: Any, path: Path) -> Segmentation:
@@ -78,15 +70,15 @@ def _on_series_beside(read: _Reader, dataset: Any, path: Path) -> Segmentation:
     slices = _slices_beside(path, dataset)
     if not slices:
         return read(dataset, path, None)
-    grid = None
+    series = None
     with suppress(InputError):
-        grid = stacked(slices, path).grid
-    if grid is not None and grid.shape[0] >= _drawn_on(dataset)[1]:
-        segmentation = read(dataset, path, grid)
-        if _spans(grid, segmentation):
+        series = stacked(slices, path)
+    if series is not None and len(slices) >= len(set(listed_images(dataset)[1])):
+        segmentation = read(dataset, path, series)
+        if _spans(series.grid, segmentation):
             return segmentation
     segmentation = read(dataset, path, None)
-    note = f"The image series beside {path.name} is incomplete or unevenly spaced, so its grid was not used."
+    note = f"The image series beside {path.name} is incomplete or irregular, so it was not used."
     return replace(segmentation, notes=(*segmentation.notes, note))
 
 

@@ -1,22 +1,31 @@
 """DICOM Segmentation objects: binary (which may overlap), fractional and label map."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import LPS_TO_RAS, MAX_AXIS_VOXELS, Grid, apply, check_size
+from segment_comparison.geometry.contours.slices import centred_faces_mm, faces_on_image_mm, slice_faces_mm
+from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, check_size, slice_step_mm
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
-from segment_comparison.geometry.types import Index, Ints
-from segment_comparison.geometry.voxels.encoding import blocks_of
-from segment_comparison.geometry.voxels.runs import STEPS, Runs, to_indices, union
-from segment_comparison.inputs.formats.dicom.datasets import code_of, first_item, numbers
-from segment_comparison.inputs.formats.dicom.planes import slice_step_mm, stack
+from segment_comparison.geometry.types import Bools, Floats, Index, Ints
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, ranges, to_indices, union
+from segment_comparison.inputs.formats.dicom.datasets import (
+    GEOMETRY_GROUPS,
+    code_of,
+    first_item,
+    image_uid,
+    layouts,
+    listed_images,
+    numbers,
+    per_frame,
+)
+from segment_comparison.inputs.formats.dicom.frames import frames
+from segment_comparison.inputs.formats.dicom.planes import OFF_GRID_VOXELS, Stack, whole_steps
+from segment_comparison.inputs.formats.dicom.series import Series
 from segment_comparison.inputs.formats.streams import damaged
 from segment_comparison.inputs.terminology import structure_code
 from segment_comparison.inputs.values import UNSCALED, check_segment_count, encode_labels, threshold_note
@@ -24,16 +33,16 @@ from segment_comparison.inputs.values import UNSCALED, check_segment_count, enco
 _BACKGROUND = ("DCM", "125040")
 
 
-def read_seg(dataset: Any, path: Path, image: Grid | None, threshold: float | None) -> Segmentation:
+def read_seg(dataset: Any, path: Path, image: Series | None, threshold: float | None) -> Segmentation:
     check_segment_count(len(dataset.SegmentSequence), str(path))
     shape = (int(dataset.get("NumberOfFrames") or 1), int(dataset.Rows), int(dataset.Columns))
-    check_size((1, *shape[1:]), str(path))
     if shape[0] > MAX_AXIS_VOXELS:
         raise InputError(f"{path} has {shape[0]:,} frames, past the limit of {MAX_AXIS_VOXELS:,}: split it.")
-    extent, slices = _stacked_frames(dataset, path, shape, image)
+    stack = _stack_of(dataset, path, shape)
+    check_size((len(stack.numbered[0]), *shape[1:]), str(path))
     kind = dataset.SegmentationType
     scale = (1 / int(dataset.MaximumFractionalValue), 0.0) if kind == "FRACTIONAL" else UNSCALED
-    labels, thresholded = encode_labels(lambda: _frames(dataset, path, shape), shape, str(path), threshold, scale)
+    labels, thresholded = encode_labels(lambda: frames(dataset, path, shape), shape, str(path), threshold, scale)
     descriptions = {int(item.SegmentNumber): item for item in dataset.SegmentSequence}
     if kind == "LABELMAP":
         background = _background_values(dataset)
@@ -45,6 +54,15 @@ def read_seg(dataset: Any, path: Path, image: Grid | None, threshold: float | No
         voxels = _by_segment(in_frames, dataset)
     if undescribed := voxels.keys() - descriptions.keys():
         raise damaged(path, f"it does not describe its segment {min(undescribed)}")
+    is_whole = _keeps_empty_frames(in_frames, stack, len(descriptions), kind)
+    extent, slices = stack.fitted_grid(_faces_mm(dataset, stack, image, not is_whole))
+    slices = slices[stack.numbered[1]]
+    notes = [threshold_note(path.name, threshold)] if thresholded else []
+    if np.diff(slices).max() > 1:
+        step_mm = slice_step_mm(extent.affine, stack.planes.normal)
+        notes.append(
+            f"The slices of {path.name} are unevenly spaced, so they were divided into slices of {step_mm:.3g} mm."
+        )
     segments = tuple(
         _segment(item, Mask(_on_slices(voxels.get(number, Runs.empty()), slices), extent.affine))
         for number, item in descriptions.items()
@@ -52,54 +70,63 @@ def read_seg(dataset: Any, path: Path, image: Grid | None, threshold: float | No
     return Segmentation(
         path.name,
         segments,
-        image or (extent if _keeps_empty_frames(in_frames, slices, extent, len(segments), kind) else None),
+        image.grid if image else extent if is_whole else None,
         frame_of_reference=str(dataset.get("FrameOfReferenceUID") or "") or None,
-        notes=(threshold_note(path.name, threshold),) if thresholded else (),
+        notes=tuple(notes),
     )
 
 
-def _per_frame(dataset: Any, sequence: str) -> list[Any]:
-    """Each frame's item of a functional group, which is either its own or shared."""
-    shared = first_item(first_item(dataset, "SharedFunctionalGroupsSequence"), sequence)
-    return [first_item(frame, sequence) or shared for frame in dataset.get("PerFrameFunctionalGroupsSequence") or ()]
-
-
-def _stacked_frames(dataset: Any, path: Path, shape: Index, image: Grid | None) -> tuple[Grid, Ints]:
-    positions = [numbers(item, "ImagePositionPatient") for item in _per_frame(dataset, "PlanePositionSequence")]
+def _stack_of(dataset: Any, path: Path, shape: Index) -> Stack:
+    places, planes, pixels = (per_frame(dataset, name) for name in GEOMETRY_GROUPS)
+    positions, laid_out = [numbers(item, "ImagePositionPatient") for item in places], layouts(planes, pixels)
     if "PixelData" not in dataset or (positions and len(positions) != shape[0]):
         raise damaged(path, "it lacks frames")
     if not positions or not all(positions):
         raise InputError(f"{path} has no position in the patient (it is of a slide or an X-ray): save it as PNG.")
-    measures = _per_frame(dataset, "PixelMeasuresSequence")
-    layouts = [
-        (*numbers(plane, "ImageOrientationPatient"), *numbers(pixel, "PixelSpacing"))
-        for plane, pixel in zip(_per_frame(dataset, "PlaneOrientationSequence"), measures, strict=True)
-    ]
-    if len(layouts[0]) != 8 or not np.allclose(layouts, layouts[0], atol=1e-3):
+    if len(laid_out[0]) != 8 or not np.allclose(laid_out, laid_out[0], atol=1e-3):
         raise InputError(f"{path} has frames without one orientation and pixel spacing: export it on a regular grid.")
-    step_mm = float(measures[0].get("SpacingBetweenSlices") or 0)
-    if not step_mm and image is not None:
-        step_mm = slice_step_mm(image, apply(LPS_TO_RAS, np.cross(layouts[0][:3], layouts[0][3:6]))) or 0
-    thickness_mm = float(measures[0].get("SliceThickness") or 0)
-    return stack(np.array(positions), layouts[0][:6], layouts[0][6:], shape[1:], path, step_mm, thickness_mm)
+    return Stack(np.array(positions), laid_out[0][:6], laid_out[0][6:], shape[1:], path)
 
 
-def _frames(dataset: Any, path: Path, shape: Index) -> Iterator[NDArray[Any]]:
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if dataset.BitsAllocated != 1 or syntax.is_compressed:
-        check_size(shape, str(path))
-        try:
-            pixels = dataset.pixel_array
-        except (RuntimeError, NotImplementedError):
-            raise InputError(f"{path} cannot be decoded from {syntax.name}: export it uncompressed.") from None
-        yield from blocks_of(pixels.reshape(shape))
-        return
-    # Unpacked all at once, a whole-body segmentation would take gigabytes. Frames need not begin on a byte.
-    packed, bits = np.frombuffer(dataset.PixelData, np.uint8), shape[1] * shape[2]
-    if len(packed) * 8 < bits * shape[0]:
-        raise damaged(path, "it lacks frames")
-    for start in range(0, bits * shape[0], bits):
-        yield np.unpackbits(packed[start // 8 : (start + bits + 7) // 8], bitorder="little")[start % 8 :][:bits]
+def _faces_mm(dataset: Any, stack: Stack, image: Series | None, omits_frames: bool) -> Floats:
+    """The bottom and the top of each plane's slice: by the image's slices, the stated spacing, or the frames alone."""
+    heights_mm, normal = stack.numbered[0], stack.planes.normal
+    gaps_mm, pixel = np.diff(heights_mm), per_frame(dataset, "PixelMeasuresSequence")[0]
+    spacing_mm, thickness_mm = (abs(float(pixel.get(name) or 0)) for name in ("SpacingBetweenSlices", "SliceThickness"))
+    if image and image.planes and abs(image.planes.normal @ normal) > 0.999:
+        found = faces_on_image_mm(image.planes.heights_mm(normal), heights_mm)
+        # A segmentation that was made on thicker slices than the image's says so.
+        if found and spacing_mm < (1 + OFF_GRID_VOXELS) * np.diff(found[0]).max():
+            return found[0]
+    # The smallest gap is the step, unless it is so much wider than a slice that frames were left out of it.
+    are_apart = gaps_mm.min(initial=np.inf) > 1.9 * thickness_mm
+    for step_mm in (spacing_mm, thickness_mm * are_apart):
+        if step_mm > 0 and whole_steps(gaps_mm, step_mm).all():
+            return centred_faces_mm(heights_mm, step_mm)
+    is_omitted = (
+        (whole_steps(gaps_mm, gaps_mm.min(initial=np.inf)) > 1) & ~_are_neighbours(dataset, stack) & omits_frames
+    )
+    omitted_mm = (heights_mm[:-1] + gaps_mm / 2)[is_omitted]
+    boxes_mm = np.zeros((len(heights_mm), 2, 2))
+    (found,) = slice_faces_mm(heights_mm, boxes_mm, [np.arange(len(heights_mm))], omitted_mm, is_complete=False)
+    if found:
+        return found[0]
+    if lone_mm := thickness_mm or (image and slice_step_mm(image.grid.affine, normal)):
+        return centred_faces_mm(heights_mm, lone_mm)
+    raise InputError(
+        f"{stack.origin} does not say how thick its frames are: give --image the image that it was made on."
+    )
+
+
+def _are_neighbours(dataset: Any, stack: Stack) -> Bools:
+    """Whether each plane and the next come from neighbouring images, in a list that is in order and complete."""
+    listed = {uid: number for number, uid in enumerate(listed_images(dataset)[1])}
+    sources = (first_item(each, "SourceImageSequence") for each in per_frame(dataset, "DerivationImageSequence"))
+    by_plane = np.zeros(len(stack.numbered[0]), np.int64)
+    by_plane[stack.numbered[1]] = [listed.get(image_uid(source), -1) for source in sources]
+    steps = np.diff(by_plane)
+    is_telling = len(listed) > len(by_plane) and by_plane.min() >= 0 and ((steps > 0).all() or (steps < 0).all())
+    return np.asarray((np.abs(steps) == 1) & is_telling)
 
 
 def _background_values(dataset: Any) -> set[int]:
@@ -119,7 +146,7 @@ def _label_map(labels: dict[int, Runs], shape: Index, background: set[int], zero
 
 
 def _by_segment(in_frames: Runs, dataset: Any) -> dict[int, Runs]:
-    segment_of_frame = [item.ReferencedSegmentNumber for item in _per_frame(dataset, "SegmentIdentificationSequence")]
+    segment_of_frame = [item.ReferencedSegmentNumber for item in per_frame(dataset, "SegmentIdentificationSequence")]
     edges = to_indices(in_frames.starts)[0].searchsorted(np.arange(len(segment_of_frame) + 1))
     members = defaultdict(list)
     for frame, number in enumerate(segment_of_frame):
@@ -128,16 +155,19 @@ def _by_segment(in_frames: Runs, dataset: Any) -> dict[int, Runs]:
     return {number: Runs(in_frames.starts[runs], in_frames.ends[runs]) for number, runs in chosen.items()}
 
 
-def _on_slices(in_frames: Runs, slice_of_frame: Ints) -> Runs:
-    frames = to_indices(in_frames.starts)[0]
-    shifts = (slice_of_frame[frames] - frames) * STEPS[0]
-    return Runs.merged(in_frames.starts + shifts, in_frames.ends + shifts)
+def _on_slices(in_frames: Runs, slices: Ints) -> Runs:
+    """`slices` holds, for each frame, the first slice that it fills and the one after its last."""
+    frame = to_indices(in_frames.starts)[0]
+    first, counts = slices[frame, 0], np.diff(slices).ravel()[frame]
+    shifts = (ranges(first, counts) - frame.repeat(counts)) * STEPS[0]
+    return Runs.merged(in_frames.starts.repeat(counts) + shifts, in_frames.ends.repeat(counts) + shifts)
 
 
-def _keeps_empty_frames(in_frames: Runs, slices: Ints, extent: Grid, segment_count: int, kind: str) -> bool:
+def _keeps_empty_frames(in_frames: Runs, stack: Stack, segment_count: int, kind: str) -> bool:
     """Most writers leave out empty frames. Only one that visibly does not has stored the whole image."""
-    has_all = len(slices) == extent.shape[0] * (1 if kind == "LABELMAP" else segment_count)
-    return has_all and int(np.count_nonzero(np.bincount(to_indices(in_frames.starts)[0]))) < len(slices)
+    frame_count = len(stack.positions)
+    has_all = frame_count == len(stack.numbered[0]) * (1 if kind == "LABELMAP" else segment_count)
+    return has_all and int(np.count_nonzero(np.bincount(to_indices(in_frames.starts)[0]))) < frame_count
 
 
 def _segment(item: Any, mask: Mask) -> Segment:

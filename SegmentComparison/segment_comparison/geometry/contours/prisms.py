@@ -1,0 +1,131 @@
+"""The solid that contours stand for: each is a prism as thick as its slice. Its measures here are exact."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from segment_comparison.geometry.contours.regions import Regions, following_corners, plane_axes
+from segment_comparison.geometry.contours.trapezoids import Pieces, cut, in_portions
+from segment_comparison.geometry.shapes import Contours, Mesh
+from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.voxels.runs import ranges
+
+_FIRST, _SECOND, _BOTH = 1, 2, 3
+_PARALLEL_RADIANS = 1e-3
+_ROUNDING = 1e-9
+
+
+def volume_and_centroid(contours: Contours) -> tuple[float, Floats]:
+    """In mm³ and RAS mm."""
+    faces_mm, regions = contours.layers[0], contours.regions
+    volumes = regions.areas_mm2 * np.diff(faces_mm).ravel()
+    # Green's theorem gives the moments of each slice's inside from its edges.
+    (x0, x1), (y0, y1) = regions.x, regions.y
+    weights = np.where(regions.faces_left, y0 - y1, y1 - y0) * np.diff(faces_mm).ravel().repeat(regions.edge_counts) / 6
+    in_plane = np.array([x0 * x0 + x0 * x1 + x1 * x1, x0 * (2 * y0 + y1) + x1 * (y0 + 2 * y1)]) @ weights
+    moments = in_plane @ plane_axes(contours.normal) + volumes @ faces_mm.mean(axis=1) * contours.normal
+    return float(volumes.sum()), moments / (volumes.sum() or 1.0)
+
+
+def shared_volume_mm3(first: Contours, second: Contours) -> float | None:
+    """The volume that both hold, or None if their slices are not parallel."""
+    turn = second.normal * np.sign(second.normal @ first.normal) - first.normal
+    if np.linalg.norm(turn) > _PARALLEL_RADIANS:
+        return None
+    second = second.across(first.normal)
+    (lows, highs), (other_lows, other_highs) = first.layers[0].T, second.layers[0].T
+    start = other_highs.searchsorted(lows, side="right")
+    counts = (other_lows.searchsorted(highs) - start).clip(0)
+    own, other = np.arange(len(lows)).repeat(counts), ranges(start, counts)
+    heights_mm = np.minimum(highs[own], other_highs[other]) - np.maximum(lows[own], other_lows[other])
+    overlays = _overlays(first.regions, own, second.regions, other)
+    return sum(float((pieces.areas * (holders == _BOTH)) @ heights_mm[pair]) for pieces, holders, pair in overlays)
+
+
+def encloses(contours: Contours, points_mm: Floats) -> Bools:
+    """Whether each point lies in the solid: in a slice, and to the right of an odd number of its edges."""
+    faces_mm, regions = contours.layers[0], contours.regions
+    (x, y), heights_mm = plane_axes(contours.normal) @ points_mm.T, points_mm @ contours.normal
+    slices = faces_mm[:, 0].searchsorted(heights_mm) - 1
+    slices[heights_mm > faces_mm[slices, 1]] = -1
+    is_inside = np.zeros(len(points_mm), bool)
+    for number in np.unique(slices[slices >= 0]):
+        points, edges = np.flatnonzero(slices == number), regions.edges_of(np.array([number]))[0]
+        points = points[y[points].argsort()]
+        first, last = y[points].searchsorted(regions.y[:, edges])
+        point, edge = points[ranges(first, last - first)], edges.repeat(last - first)
+        (x0, x1), (y0, y1) = regions.x[:, edge], regions.y[:, edge]
+        np.bitwise_xor.at(is_inside, point, x[point] > x0 + (x1 - x0) * (y[point] - y0) / (y1 - y0))
+    return is_inside
+
+
+def surface(contours: Contours, with_caps: bool = True) -> Mesh:
+    """The solid's outside, anticlockwise from outside: its walls, and the steps between each slice and the next."""
+    faces_mm, regions = contours.layers[0], contours.regions
+    heights = faces_mm.repeat(regions.edge_counts, axis=0).T
+    walls = np.stack([regions.x[[0, 1, 1, 0]], regions.y[[0, 1, 1, 0]], heights[[0, 0, 1, 1]]])
+    quads = [np.where(regions.faces_left, walls[:, ::-1], walls), *(_caps(faces_mm, regions) if with_caps else ())]
+    corners = np.concatenate(quads, axis=2).T.reshape(-1, 3)
+    triangles = (np.arange(0, len(corners), 4)[:, None] + (0, 1, 2, 0, 2, 3)).reshape(-1, 3)
+    return Mesh(corners @ np.vstack([plane_axes(contours.normal), contours.normal]), triangles)
+
+
+def prisms(contours: Contours, chosen: Ints) -> Mesh:
+    """A closed mesh of the chosen contours, for filling with voxels. Its inside is what an odd number enclose."""
+    assert contours.slices is not None
+    lengths = contours.corner_counts[chosen]
+    points = contours.hull_mm[ranges(contours.first_corners[chosen], lengths)]
+    shifts = contours.slices.faces_mm[chosen].repeat(lengths, axis=0).T - points @ contours.normal
+    vertices = np.concatenate([points + np.outer(shift, contours.normal) for shift in shifts])
+    count = len(points)
+    this, following = np.arange(count), following_corners(lengths)
+    walls = [(this, following, following + count), (this, following + count, this + count)]
+    lid = _lid(lengths.cumsum() - lengths, lengths)
+    return Mesh(vertices, np.concatenate([*map(np.column_stack, walls), lid, lid + count]))
+
+
+def _caps(faces_mm: Floats, regions: Regions) -> Iterator[Floats]:
+    """(3, 4, n): the corners of the trapezoids that only one of two touching slices covers."""
+    slices = np.arange(len(faces_mm))
+    touches = np.abs(faces_mm[1:, 0] - faces_mm[:-1, 1]) < _ROUNDING * np.abs(faces_mm).max()
+    lowest = slices[np.append(True, ~touches)]
+    below = np.concatenate([slices, np.full(len(lowest), -1)])
+    above = np.concatenate([np.where(np.append(touches, False), slices + 1, -1), lowest])
+    heights_mm = np.concatenate([faces_mm[:, 1], faces_mm[lowest, 0]])
+    for pieces, holders, pair in _overlays(regions, below, regions, above):
+        chosen = np.flatnonzero(((holders == _FIRST) | (holders == _SECOND)) & (pieces.areas > 0))
+        sides = pieces.edge[chosen] * (pieces.edge.max() + 1) + pieces.edge[chosen + 1]
+        low, high = pieces.stacked(chosen, 2 * sides + (holders[chosen] == _FIRST))
+        x = [pieces.x[0, low], pieces.x[0, low + 1], pieces.x[1, high + 1], pieces.x[1, high]]
+        y = [pieces.y[0, low]] * 2 + [pieces.y[1, high]] * 2
+        quads = np.array([x, y, [heights_mm[pair[low]]] * 4])
+        yield np.where(holders[low] == _FIRST, quads, quads[:, ::-1])
+
+
+def _overlays(first: Regions, own: Ints, second: Regions, other: Ints) -> Iterator[tuple[Pieces, Ints, Ints]]:
+    """Lays slice `own[i]` over slice `other[i]`. For each trapezoid, also which of them hold it, and its i."""
+    counts = np.where(own < 0, 0, first.edge_counts[own]) + np.where(other < 0, 0, second.edge_counts[other])
+    for portion in in_portions(counts):
+        (edges, pairs), (other_edges, other_pairs) = first.edges_of(own[portion]), second.edges_of(other[portion])
+        pair = portion[np.concatenate([pairs, other_pairs])]
+        x = np.concatenate([first.x[:, edges], second.x[:, other_edges]], axis=1)
+        y = np.concatenate([first.y[:, edges], second.y[:, other_edges]], axis=1)
+        pieces = cut(x, y, pair)
+        yield pieces, np.bitwise_xor.accumulate(np.where(pieces.edge < len(edges), _FIRST, _SECOND)), pair[pieces.edge]
+
+
+def _lid(firsts: Ints, lengths: Ints) -> Ints:
+    """Triangles that cover each polygon's inside an odd number of times.
+
+    Every other corner is cut off, again and again, which keeps most of the triangles small.
+    """
+    triangles = [np.empty((0, 3), np.int64)]
+    stride = 1
+    while 2 * stride < lengths.max():
+        counts = (lengths + stride - 1) // (2 * stride)
+        first, length = firsts.repeat(counts), lengths.repeat(counts)
+        corner = ranges(np.zeros_like(counts), counts) * 2 * stride
+        last = np.where(corner + 2 * stride < length, corner + 2 * stride, 0)
+        triangles.append(first[:, None] + np.column_stack([corner, corner + stride, last]))
+        stride *= 2
+    return np.concatenate(triangles)

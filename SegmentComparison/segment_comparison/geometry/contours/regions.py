@@ -1,0 +1,160 @@
+"""What the contours of each slice enclose.
+
+A contour that lies within another is a hole, and one within a hole is an island. Contours that cross are joined, and
+one that is stored twice counts once. With XOR, whatever an even number of contours enclose is outside.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from segment_comparison.geometry.contours.trapezoids import Pieces, cut, in_portions
+from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.voxels.runs import ranges
+
+REPEATED = -1
+"""The depth of a contour that repeats another."""
+
+_WITHIN = 0.99
+"""Rounding can push a hole that touches the outer contour slightly beyond it."""
+_SAME_AREA = 0.999
+_TURN_RADIANS = 0.577215
+"""No edge of a real contour runs at exactly this angle, so none is horizontal in the turned plane."""
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """The edges around the inside, slice by slice, in the coordinates of `plane_axes`."""
+
+    x: Floats
+    """(2, n): the lower and the upper end of each edge."""
+    y: Floats
+    faces_left: Bools
+    """Whether the inside lies to the edge's right."""
+    edge_counts: Ints
+    """By slice."""
+    areas_mm2: Floats
+    """By slice."""
+    depths: Ints
+    """By contour: 0 for an outer one, 1 for a hole, 2 for an island in it, or `REPEATED`."""
+    is_tangled: Bools
+    """By slice: whether its inside differs from what an odd number of its contours enclose."""
+
+    def edges_of(self, slices: Ints) -> tuple[Ints, Ints]:
+        """The edges of these slices, and for each the position of its slice in the list. Slice -1 has none."""
+        counts = np.where(slices < 0, 0, self.edge_counts[slices])
+        firsts = (self.edge_counts.cumsum() - self.edge_counts)[slices]
+        return ranges(firsts, counts), np.arange(len(slices)).repeat(counts)
+
+
+def plane_axes(normal: Floats) -> Floats:
+    """Two unit vectors in the plane, as rows, which form a right-handed system with the normal."""
+    first = np.cross(np.eye(3)[np.abs(normal).argmin()], normal)
+    first /= np.linalg.norm(first)
+    turned = first * np.cos(_TURN_RADIANS) + np.cross(normal, first) * np.sin(_TURN_RADIANS)
+    return np.stack([turned, np.cross(normal, turned)])
+
+
+def regions_of(polygons_mm: Sequence[Floats], slices: Ints, parts: Ints, normal: Floats, is_xor: bool) -> Regions:
+    """Fill the contours.
+
+    Parameters
+    ----------
+    polygons_mm
+        The corners of each contour, (n, 3).
+    slices
+        For each contour, the number of its slice.
+    parts
+        For each contour, the member of a union that it belongs to. A hole is a hole in its own member only.
+    normal
+        Of the slices.
+    is_xor
+        Whether contours that cross cancel each other.
+    """
+    lengths = np.array([len(polygon) for polygon in polygons_mm])
+    corners = np.concatenate(polygons_mm)
+    # Unlike a matrix product, this rounds all copies of a corner alike.
+    x, y = (corners[:, 0] * a + corners[:, 1] * b + corners[:, 2] * c for a, b, c in plane_axes(normal))
+    ends = np.stack([np.arange(len(x)), following_corners(lengths)])
+    ends = np.where(y[ends[0]] <= y[ends[1]], ends, ends[::-1])
+    polygon, slice_count = np.arange(len(lengths)).repeat(lengths), int(slices.max()) + 1
+    edge_slice = slices[polygon]
+    by_slice = np.flatnonzero(y[ends[0]] < y[ends[1]])
+    by_slice = by_slice[edge_slice[by_slice].argsort(kind="stable")]
+    counts = np.bincount(edge_slice[by_slice], minlength=slice_count)
+    areas_mm2, depths, is_tangled = np.zeros(slice_count), np.zeros(len(lengths), np.int64), np.zeros(slice_count, bool)
+    borders = [(np.empty((2, 0)), np.empty((2, 0)), np.empty(0, bool), np.empty(0, np.int64))]
+    for portion in in_portions(counts):
+        edges = by_slice[ranges((counts.cumsum() - counts)[portion], counts[portion])]
+        pieces = cut(x[ends[:, edges]], y[ends[:, edges]], edge_slice[edges])
+        owner = polygon[edges][pieces.edge]
+        # Within each strip, a contour is entered and left in turn.
+        spans = owner.argsort(kind="stable").reshape(-1, 2).T
+        depths += _depths(pieces, owner, spans, parts)
+        is_inside = _inside(spans, depths[owner[spans[0]]], parts[owner[spans[0]]], is_xor)
+        areas_mm2 += np.bincount(slices[owner], pieces.areas * is_inside, slice_count)
+        is_tangled[slices[owner[(is_inside != (np.arange(len(owner)) % 2 == 0)) & (pieces.areas > 0)]]] = True
+        lowest, highest, faces_left = _border(pieces, is_inside)
+        xs, ys = (np.stack([each[0, lowest], each[1, highest]]) for each in (pieces.x, pieces.y))
+        borders.append((xs, ys, faces_left, slices[owner[lowest]]))
+    xs, ys, faces_left, border_slices = (np.concatenate(each, axis=-1) for each in zip(*borders, strict=True))
+    return Regions(xs, ys, faces_left, np.bincount(border_slices, minlength=slice_count), areas_mm2, depths, is_tangled)
+
+
+def following_corners(lengths: Ints) -> Ints:
+    """For the corners of polygons of these lengths, listed end to end, the number of the next corner of each."""
+    following = np.arange(1, lengths.sum() + 1)
+    following[lengths.cumsum() - 1] = lengths.cumsum() - lengths
+    return following
+
+
+def _depths(pieces: Pieces, owner: Ints, spans: Ints, parts: Ints) -> Ints:
+    """For every contour, from the area that it shares with each other one. Those outside this portion get 0."""
+    count = len(parts)
+    enter, leave = spans[:, spans[0].argsort()]
+    swept = np.append(0, pieces.areas.cumsum())
+    areas = np.bincount(owner[enter], swept[leave] - swept[enter], count)
+    within = enter.searchsorted(leave) - np.arange(1, len(enter) + 1)
+    earlier, later = np.arange(len(enter)).repeat(within), ranges(np.arange(1, len(enter) + 1), within)
+    one, other = owner[enter[earlier]], owner[enter[later]]
+    pairs, pair = np.unique(np.minimum(one, other) * count + np.maximum(one, other), return_inverse=True)
+    shared = np.bincount(pair, swept[np.minimum(leave[earlier], leave[later])] - swept[enter[later]], len(pairs))
+    first, second = np.divmod(pairs, count)
+    inner, outer = np.where(areas[first] <= areas[second], [first, second], [second, first])
+    is_nested = (shared > _WITHIN * areas[inner]) & (parts[inner] == parts[outer])
+    is_repeat = is_nested & (areas[inner] > _SAME_AREA * areas[outer])
+    depths, repeats = np.zeros(count, np.int64), inner[is_repeat]
+    inner, outer = inner[is_nested & ~is_repeat], outer[is_nested & ~is_repeat]
+    while (depths[inner] <= depths[outer]).any():
+        np.maximum.at(depths, inner, depths[outer] + 1)
+    depths[repeats] = REPEATED
+    return depths
+
+
+def _inside(spans: Ints, depths: Ints, parts: Ints, is_xor: bool) -> Bools:
+    """For each trapezoid. The most deeply nested contour around it decides."""
+    is_inside = np.zeros(spans.size, bool)
+    for part in np.unique(parts):
+        own = (parts == part) & (depths != REPEATED)
+        in_part = np.zeros(spans.size, bool)
+        if is_xor:
+            in_part = np.bincount(spans[:, own].ravel(), minlength=spans.size).cumsum() % 2 == 1
+        for depth in () if is_xor else np.unique(depths[own]):
+            in_part[_covered(spans[:, own & (depths == depth)], spans.size)] = depth % 2 == 0
+        is_inside |= in_part
+    return is_inside
+
+
+def _covered(spans: Ints, count: int) -> Bools:
+    steps = np.zeros(count, np.int64)
+    steps[spans[0]], steps[spans[1]] = 1, -1
+    return steps.cumsum() > 0
+
+
+def _border(pieces: Pieces, is_inside: Bools) -> tuple[Ints, Ints, Bools]:
+    """The lowest and highest piece of each edge between inside and outside, and whether the inside is to its right."""
+    real = np.flatnonzero((pieces.areas > 0) | pieces.ends_strip)
+    changes = real[np.diff(is_inside[real], prepend=False)]
+    lowest, highest = pieces.stacked(changes, 2 * pieces.edge[changes] + is_inside[changes])
+    return lowest, highest, is_inside[lowest]
