@@ -90,3 +90,9 @@ def test_an_obj_may_be_open_and_count_backwards(tmp_path):
     (tmp_path / "a.obj").write_bytes(lines.encode())
     mesh = read(tmp_path / "a.obj", mesh_space="RAS").segments[0].shape
     assert mesh.vertices_mm[mesh.triangles].tolist() == [[[0, 0, 0], [1, 0, 0], [0, 1, 0]]]
+
+
+def test_a_face_of_two_points_is_left_out(tmp_path):
+    header = "# vtk DataFile Version 3.0\na\nASCII\nDATASET POLYDATA\nPOINTS 3 float\n0 0 0 1 0 0 0 1 0\n"
+    (tmp_path / "a.vtk").write_text(header + "POLYGONS 2 7\n2 0 1\n3 0 1 2")
+    assert read(tmp_path / "a.vtk").segments[0].shape.triangles.tolist() == [[0, 1, 2]]

@@ -14,7 +14,7 @@ from segment_comparison.errors import InputError
 _LINEAR_CELLS = {1: 1, 3: 2, 5: 3, 8: 4, 9: 4, 10: 4, 11: 8, 12: 8, 13: 6, 14: 5, 15: 10, 16: 12}
 _POINTS_PER_CELL = {**_LINEAR_CELLS, 21: 3, 22: 6, 23: 8, 24: 10, 25: 20, 26: 15, 27: 13, 28: 9, 29: 27}
 """By VTK's number for the kind of cell."""
-_CELLS_OF_ANY_SIZE = (2, 4, 6, 7)
+_LINES_OF_ANY_SIZE, _FACES_OF_ANY_SIZE = (2, 4), (6, 7)
 _SOLID_CELLS = (10, 11, 12, 13, 14, 15, 16, 24, 25, 26, 27, 29)
 
 
@@ -37,7 +37,7 @@ def polydata_of(points: NDArray[Any], **cells: Cells) -> Any:
     data = vtkPolyData()
     data.SetPoints(_points(points))
     for kind, each in cells.items():
-        getattr(data, f"Set{kind}")(_cell_array(each, len(points)))
+        getattr(data, f"Set{kind}")(_cell_array(each, len(points), 3 if kind in ("Polys", "Strips") else 0))
     return data
 
 
@@ -45,7 +45,9 @@ def grid_of(points: NDArray[Any], cells: Cells, kinds: NDArray[Any], source: obj
     """The same for cells of the given VTK `kinds`, such as tetrahedra. `source` names the file in a refusal."""
     if len(kinds) != len(cells.sizes):
         raise ValueError("its cells and their kinds differ in number")
-    for kind in set(np.unique(kinds).tolist()) - {*_CELLS_OF_ANY_SIZE}:
+    if (cells.sizes[np.isin(kinds, _FACES_OF_ANY_SIZE)] < 3).any():
+        raise ValueError("a face has fewer than three points")
+    for kind in set(np.unique(kinds).tolist()) - {*_LINES_OF_ANY_SIZE, *_FACES_OF_ANY_SIZE}:
         if kind not in _POINTS_PER_CELL:
             raise InputError(f"{source} has cells of a rare kind (VTK type {kind:g}): save its surface instead.")
         if (cells.sizes[kinds == kind] != _POINTS_PER_CELL[kind]).any():
@@ -85,12 +87,15 @@ def _points(coordinates: NDArray[Any]) -> Any:
     return points
 
 
-def _cell_array(cells: Cells, point_count: int) -> Any:
+def _cell_array(cells: Cells, point_count: int, least_size: int = 0) -> Any:
+    """Without the cells of fewer than `least_size` points, which have no area."""
     sizes, points = cells
     if not ((sizes >= 0) & (sizes <= len(points))).all() or sizes.sum() != len(points):
         raise ValueError("the sizes of its cells do not add up")
     if not ((points >= 0) & (points < point_count)).all():
         raise ValueError("a cell names a point that does not exist")
+    if not (is_kept := sizes >= least_size).all():
+        sizes, points = sizes[is_kept], points[is_kept.repeat(sizes.astype(np.int64))]
     offsets = np.concatenate([[0], sizes.astype(np.int64).cumsum()]).astype(np.int64)
     array = vtkCellArray()
     array.SetData(numpy_to_vtk(offsets, deep=True), numpy_to_vtk(points.astype(np.int64), deep=True))

@@ -31,6 +31,8 @@ def read_mesh(path: Path, mesh_space: str | None) -> Segmentation:
             data, texts = readers.get(path.suffix.lower(), read_vtk_xml)(path)
     except InputError:
         raise
+    except MemoryError:
+        raise InputError(f"{path} is too large for the memory: simplify it, or save it as binary PLY.") from None
     except (ValueError, LookupError, OverflowError, TypeError):
         raise damaged(path, "its points and faces do not fit together") from None
     mesh = mesh_from_polydata(outer_surface(data))
