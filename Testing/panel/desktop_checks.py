@@ -194,6 +194,17 @@ class PanelTest(unittest.TestCase):
         self.assertIn("hausdorff90_mm", rows[0])
         self.assertIn("10 mm", rows[0]["kappa_region"])
 
+    def test_the_background_and_the_mesh_space_reach_the_result(self):
+        for name, shift in (("manual", 0), ("auto", 2)):
+            addLabels(np.where(boxes(shift)[None, :, 8] == 1, 0, 255).astype(np.uint8), name)
+        self.settle()
+        self.assertIn("See Options: Background", self.panel.pairTab.status.ui.message.text)
+        self.options.background.text = "255"
+        self.choose(self.options.mesh_space, "RAS")
+        self.click(self.ui.compareButton)
+        self.assertEqual(self.cells(self.ui.table, 0), ["0.667"])
+        self.assertEqual(self.panel.session.pair.record.options["mesh_space"], "RAS")
+
     def test_copy_save_methods_and_details(self):
         self.compareBoxes()
         self.click(self.ui.copyButton)

@@ -142,9 +142,13 @@ class SegmentCompareLogic(CohortLogic):
         return record.is_out_of_date(tableNode)
 
     @staticmethod
-    def fingerprint(node: Node, segment: SegmentKey = None, threshold: float | None = None) -> Fingerprint:
+    def fingerprint(
+        node: Node, segment: SegmentKey = None, threshold: float | None = None, background: int | str | None = None
+    ) -> Fingerprint:
         """`matches` an earlier one unless the content or the position has changed. Saving changes neither."""
-        return fingerprint_of(copy_for("region", node, segment, ReadOptions(threshold=threshold)))
+        return fingerprint_of(
+            copy_for("region", node, segment, ReadOptions(threshold=threshold, background=background))
+        )
 
     # Views of one structure. For a structure without distances, those that show distances are emptied.
 

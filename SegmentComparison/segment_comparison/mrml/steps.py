@@ -118,7 +118,7 @@ def computed(snapshot: Snapshot, style: ModelStyle, progress: Progress) -> Compu
 
 def recorded(snapshot: Snapshot, result: Result) -> Record:
     inputs = {
-        name: RecordedInput(copy.local.identity, copy.only, fingerprint_of(copy))
+        name: RecordedInput(copy.local.identity, copy.only, fingerprint_of(copy), copy.named_values)
         for name, copy in snapshot.copies.items()
     }
     given = {**snapshot.arguments, "referenceSegment": snapshot.segments[0], "testSegment": snapshot.segments[1]}
@@ -165,10 +165,24 @@ def copied(scene: Scene, role: str, value: Any, only: SegmentKey, reading: ReadO
         return value
     if value.GetScene() is not scene:
         raise InputError(f"{value.GetName()} is not in the logic's scene: add it, or pass its scene to the logic.")
+    _check_mesh_space(value, reading)
     copy = copy_for(role, value, only, reading)
     if is_region and only is not None:
         chosen_segment(copy.local, only)  # Refuses a name that the node lacks.
     return copy
+
+
+def _check_mesh_space(node: Node, reading: ReadOptions) -> None:
+    """A model is compared where the views show it, so the option has to agree with how Slicer read its file."""
+    storage = node.GetStorageNode() if node.IsA(MODEL) else None
+    if reading.mesh_space is None or storage is None:
+        return
+    loaded_as, given = storage.GetCoordinateSystemAsString(storage.GetCoordinateSystem()), reading.mesh_space.upper()
+    if loaded_as != given:
+        raise InputError(
+            f"Slicer loaded {node.GetName()} as {loaded_as}: load it again with the coordinate system {given} under "
+            "Show Options in Add Data, or leave out mesh_space=."
+        )
 
 
 def plain(option: str, value: object) -> object:

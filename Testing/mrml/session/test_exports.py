@@ -116,6 +116,18 @@ def test_an_export_does_not_replace_an_inputs_file(session, scene, tmp_path):
     assert path.read_bytes() == content
 
 
+def test_an_export_replaces_an_earlier_result_but_not_the_users_own_file(session, scene, tmp_path):
+    shifted_boxes(scene)
+    compared(session)
+    path = tmp_path / "table.csv"
+    for tolerance in ("2", "1", "2"):
+        session.choose(tolerance=tolerance)
+        assert exported(session, "comparison.csv", path) == ""
+    path.write_text("patient,age\n1,70\n")
+    assert "would be overwritten" in exported(session, "comparison.csv", path)
+    assert path.read_text() == "patient,age\n1,70\n"
+
+
 def test_a_scene_of_the_first_release_shows_its_inputs_again_and_exports(logic, scene, tmp_path):
     assert scene.ReadFromMRB(str(SAVED_BY_0_1_0), True)
     reference, session = scene.GetFirstNodeByName("manual"), Session(logic)

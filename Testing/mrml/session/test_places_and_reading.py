@@ -3,6 +3,7 @@
 import zipfile
 from contextlib import chdir, closing
 
+import numpy as np
 import pytest
 
 pytest.importorskip("slicer")
@@ -99,3 +100,36 @@ def test_the_lists_of_segments_are_read_as_the_comparison_reads(session, folder,
 )
 def test_messages_point_to_the_option_in_the_panel(message, title):
     assert in_panel_words(message) == f"{message} See Options: {title}."
+
+
+def test_a_white_background_is_refused_until_it_is_given(session, scene):
+    for name, array in (("manual", nodes.A), ("auto", nodes.S)):
+        nodes.volume(scene, 255 * (1 - array[8][None]).astype(np.uint8), name=name)
+    assert "See Options: Background" in settle(session).pair.why_not()
+    session.choose(background="255")
+    assert [row["tanimoto"] for row in compared(session)] == [1]
+    session.pair.check_for_edits()
+    assert session.pair.staleness == ""
+    session.choose(background="sky")
+    assert "sky" in session.pair.why_not()
+
+
+def test_a_result_whose_labels_file_names_the_value_0_is_up_to_date(session, scene, folder):
+    for name, array in (("manual", nodes.A), ("auto", nodes.S)):
+        nodes.volume(scene, 255 * (1 - array), name=name)
+    (folder / "labels.csv").write_text("label,name\n0,Cup\n")
+    session.choose(labels_path=str(folder / "labels.csv"))
+    assert (compared(session)[0]["segment"], session.pair.record.rows[0]["tanimoto"]) == ("Cup", 2 / 3)
+    session.pair.check_for_edits()
+    assert session.pair.staleness == ""
+
+
+def test_the_mesh_space_is_never_ignored_for_a_model_from_a_file(session, scene):
+    nodes.segmentation(scene, nodes.A, name="manual")
+    model = nodes.model(scene, nodes.cube())
+    model.AddDefaultStorageNode()
+    session.choose(mesh_space="RAS")
+    assert compared(session) is None
+    assert "loaded cube as LPS" in session.pair.worker.failure.message
+    model.GetStorageNode().SetCoordinateSystem(model.GetStorageNode().CoordinateSystemRAS)
+    assert compared(session)[0]["tanimoto"] == 1

@@ -62,7 +62,7 @@ class Pair:
     def segments(self, role: str) -> dict[Member, str]:
         """Their titles. A node that cannot be read has none, and `why_not` gives the reason."""
         try:
-            return self._segments.titles(self._store.node(role), reading_of(self._store.choices))
+            return self._titles(role)
         except InputError:
             return {}
 
@@ -83,10 +83,7 @@ class Pair:
         try:
             pair_options(store)
             for role, node in self._chosen_nodes().items():
-                titles, segment = (
-                    self._segments.titles(node, reading_of(choices)),
-                    getattr(choices, f"{role}_segment"),
-                )
+                titles, segment = self._titles(role), getattr(choices, f"{role}_segment")
                 if segment is not None and segment not in titles:
                     return _("The chosen segment is no longer in {name}: choose another.").format(name=node.GetName())
         except InputError as error:
@@ -206,6 +203,10 @@ class Pair:
         self.check_for_edits()
         if self._store.choices.auto_update and self.staleness and not self.why_not():
             self.compare(aim=self._chosen_nodes() != self.compared_nodes())
+
+    def _titles(self, role: str) -> dict[Member, str]:
+        reading = reading_of(self._store.choices)
+        return self._segments.titles(self._store.node(role), reading if role in SIDES else reading.for_region())
 
     def _chosen_nodes(self) -> dict[str, Node]:
         roles = [role for role in ROLES if role in SIDES or getattr(self._store.choices, role) == NODE]
