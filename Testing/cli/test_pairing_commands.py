@@ -243,13 +243,13 @@ def test_a_mask_beside_its_image_is_the_case_and_the_rest_is_listed(tmp_path, ba
         boxes(0).save(tmp_path / "gt" / case / "mask.nii.gz")
         save_ct(tmp_path / "gt" / case / f"{case}_scan.nii.gz")
         boxes(2).save(tmp_path / "pred" / f"{case}.nii.gz")
-    for name in ("gt/p1/photo.png", "gt/overview.png", "gt/screenshots/a.png", "pred/p1.png"):
+    for name in ("gt/p1/photo.jpg", "gt/overview.gif", "gt/screenshots/a.bmp", "pred/p1.png"):
         save_photo(tmp_path / name)
     (tmp_path / "gt/p6").mkdir()
     (tmp_path / "gt/p7.zip").touch()
     assert list(dices(batched(tmp_path / "gt", tmp_path / "pred"), "case").values()) == [0.8] * 5
     printed = capsys.readouterr().out
-    assert "the reference: overview.png, */*_scan.nii.gz, p1/photo.png, p6, screenshots, p7.zip." in printed
+    assert "the reference: overview.gif, */*_scan.nii.gz, p1/photo.jpg, p6, screenshots, p7.zip." in printed
     assert "Not read in the folder of pred: p1.png." in printed
     assert "p6, screenshots" in " ".join(study([tmp_path / "gt", tmp_path / "pred"]).notes)
 
@@ -262,6 +262,61 @@ def test_totalsegmentators_preview_is_no_structure(tmp_path, compared, batched):
     for rows in (compared(tmp_path / "gt/p1", tmp_path / "pred/p1"), batched(tmp_path / "gt", tmp_path / "pred")):
         assert dices(rows) == {"liver": 0.8, "spleen": 0.8}
         assert "Not read in p1: preview_total.png." in rows[0]["notes"]
+
+
+def test_totalsegmentators_single_file_pairs_with_its_folder_by_the_names_in_its_header(data, compared):
+    sitk = pytest.importorskip("SimpleITK")
+    folder, file = data / "abdomen-3mm/one-file-per-organ", data / "abdomen-3mm/test.nii.gz"
+    liver, labels = (sitk.GetArrayFromImage(sitk.ReadImage(str(path))) for path in (folder / "liver.nii.gz", file))
+    expected = 2 * np.sum((liver > 0) & (labels == 5)) / (np.sum(liver > 0) + np.sum(labels == 5))
+    assert dices(compared(folder, file))["liver"] == pytest.approx(expected)
+
+
+def test_a_header_with_its_data_file_is_one_input(tmp_path, batched, capsys):
+    for name in ("p1.hdr", "p2/mask.hdr", "p3/liver.hdr", "p4.mhd"):
+        boxes(0).save(tmp_path / "gt" / name)
+        boxes(2).save(tmp_path / "pred" / name)
+    assert (tmp_path / "gt/p1.img").exists()
+    rows = batched(tmp_path / "gt", tmp_path / "pred")
+    assert dices(rows, "case") == dict.fromkeys(("p1", "p2", "p3", "p4"), 0.8)
+    assert "Not read" not in capsys.readouterr().out + "".join(row["notes"] for row in rows)
+
+
+def save_squares(path, *colours, shift=0):
+    pixels = np.zeros((20, 30, 3), np.uint8)
+    for number, colour in enumerate(colours):
+        pixels[2 + shift : 12 + shift, 2 + 12 * number : 12 + 12 * number] = colour
+    path.parent.mkdir(exist_ok=True)
+    PIL.Image.fromarray(pixels).save(path)
+    return path
+
+
+def test_colours_pair_with_themselves_and_a_lone_colour_with_a_binary_mask(tmp_path, compared, capsys):
+    red, green, white = (255, 0, 0), (0, 255, 0), (255, 255, 255)
+    one, both = save_squares(tmp_path / "red.png", red), save_squares(tmp_path / "both.png", red, green)
+    other, mask = save_squares(tmp_path / "green.png", green), save_squares(tmp_path / "white.png", white, shift=2)
+    rows = compared(one, other)
+    assert {row["segment"]: row["status"] for row in rows} == {"red (#ff0000)": "missing", "green (#00ff00)": "extra"}
+    assert dices(compared(one, mask)) == {"red (#ff0000)": 0.8}
+    assert run("compare", both, mask) == 2
+    assert "say which goes with which" in capsys.readouterr().err
+    (tmp_path / "pairs.csv").write_text("reference,test\n#FF0000,255\ngreen (#00ff00),missed\n")
+    assert dices(compared(both, mask, "--labels", tmp_path / "pairs.csv")) == {
+        "red (#ff0000)": 0.8,
+        "green (#00ff00)": 0,
+    }
+    (tmp_path / "names.csv").write_text("name,value\ncup,#ff0000\ndisc,#ff0000\ndisc,#00ff00\n")
+    assert dices(compared(both, one, "--labels", tmp_path / "names.csv")) == {"cup": 1, "disc": pytest.approx(2 / 3)}
+
+
+def test_a_consensus_of_colours_pairs_with_its_raters(tmp_path, batched):
+    for rater, shift in {"A": 0, "B": 0, "C": 2}.items():
+        save_squares(tmp_path / rater / "p1.png", (255, 0, 0), (0, 0, 255), shift=shift)
+    result = study([tmp_path / rater for rater in "ABC"], pixel_size=1)
+    expected = {"red (#ff0000)": 0.8, "blue (#0000ff)": 0.8}
+    assert dices(row for row in result.tables["consensus"].rows() if row["rater"] == "C") == expected
+    result.save_consensus(tmp_path / "consensus")
+    assert dices(batched(tmp_path / "consensus", tmp_path / "C", "--pixel-size", "1")) == expected
 
 
 def save_structure_set(path, series, high):

@@ -12,6 +12,7 @@ from segment_comparison.geometry.grid import translated
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.inputs.colours import colour_label
 from segment_comparison.inputs.pairing import (
     MappingNeededError,
     describe,
@@ -25,6 +26,7 @@ from segment_comparison.inputs.pairing import (
 from support.generated import box_mesh
 
 LIVER, KIDNEY, MASS, TISSUE = "SCT:10200004", "SCT:64033007", "SCT:4147007", "SCT:85756007"
+RED, GREEN = colour_label(0xFF0000), colour_label(0x00FF00)
 RIB = "SCT:113197003"
 
 
@@ -61,7 +63,8 @@ ONE_ONE, TWO_TWO = ((1,), (1,)), ((2,), (2,))
         ([1, 2], [2, 3], {"1": ((1,), ()), "2": ((2,), (1,)), "3": ((), (2,))}),
         ([1], [2], {"1": ((1,), ()), "2": ((), (1,))}),
         ([0, 128], [128, 0], {"0": ((1,), (2,)), "128": ((2,), (1,))}),
-        ([0xFF0000], [0x00FF00], {str(0xFF0000): ((1,), ()), str(0x00FF00): ((), (1,))}),
+        ([RED], [GREEN], {"red (#ff0000)": ((1,), ()), "green (#00ff00)": ((), (1,))}),
+        ([RED], [255], {"red (#ff0000)": ONE_ONE}),
         (["Segment_1"], ["Segment_2"], {"1": ((1,), ()), "2": ((), (1,))}),
         (["Segment_3", "Segment_1"], [1, 3], {"1": ((2,), (1,)), "3": ((1,), (2,))}),
         ([1], [255], {"1": ONE_ONE}),
@@ -331,7 +334,7 @@ def test_naming_a_value_in_both_inputs_changes_no_other_pair(first, second, valu
 
 
 ANY_SEGMENT = st.sampled_from(["a", "A", "b", "Segment_1", "Segment_2", ("c", LIVER), ("d", LIVER)])
-ANY_INPUT = st.lists(ANY_SEGMENT, max_size=4) | st.lists(st.sampled_from([1, 2, 255]), unique=True)
+ANY_INPUT = st.lists(ANY_SEGMENT, max_size=4) | st.lists(st.sampled_from([1, 2, 255, RED, GREEN]), unique=True)
 
 
 @given(ANY_INPUT, ANY_INPUT)

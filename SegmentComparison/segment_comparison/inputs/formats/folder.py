@@ -54,7 +54,9 @@ def segmentation_files(entries: Sequence[Path]) -> dict[Path, str]:
 def data_files(headers: Iterable[Path], entries: Iterable[Path]) -> set[Path]:
     """The entries that are part of one of the headers, such as its .img or .raw file."""
     names = {
-        (path.stem + ending).casefold() for path in headers for ending in _DATA_ENDINGS.get(path.suffix.lower(), ())
+        (header.stem + ending).casefold()
+        for header in (Path(path.name.removesuffix(".gz")) for path in headers)
+        for ending in _DATA_ENDINGS.get(header.suffix.lower(), ())
     }
     return {path for path in entries if path.name.casefold() in names}
 

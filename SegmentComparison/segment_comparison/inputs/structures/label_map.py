@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any
 
 from segment_comparison.errors import InputError
+from segment_comparison.inputs.colours import colour_in
 from segment_comparison.inputs.structures.listing import IGNORE, number_in
 from segment_comparison.names import name_key
 
@@ -127,13 +128,15 @@ def from_dict(labels: Mapping[Any, Any]) -> LabelMap:
 
 
 def members_of(value: object) -> tuple[Member, ...]:
-    """A label value, a name, a list of these, or text such as `1 + 2 + 4`."""
+    """A label value, a colour, a name, a list of these, or text such as `1 + 2 + 4`."""
     if value is None:
         return ()
     if isinstance(value, str):
         text = value.strip()
         if _VALUES.fullmatch(text):
             return tuple(int(number) for number in re.findall(r"(-?[0-9]+)(?:\.0*)?", text))
+        if (colour := colour_in(text)) is not None:
+            return (colour,)
         return (text,) if text else ()
     if isinstance(value, Real) and float(value).is_integer():
         return (int(float(value)),)

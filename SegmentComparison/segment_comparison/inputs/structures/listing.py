@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.shapes import Mesh
+from segment_comparison.inputs.colours import colour_in, is_colour, label_title
 from segment_comparison.names import name_key
 from segment_comparison.paths import expanded
 
@@ -29,11 +30,14 @@ class Entry(NamedTuple):
     is_empty: bool
     is_model: bool = False
     """A mesh that is a whole input. It is called after its file or node, which need not say what it shows."""
+    header_name: str | None = None
+    """What the header of a label map, such as TotalSegmentator's, calls the value."""
 
     @property
     def handle(self) -> str | int:
         """What a mapping calls it."""
-        return self.name or self.label or 0
+        label = self.label or 0
+        return self.name or (label_title(label) if is_colour(label) else label)
 
     @property
     def title(self) -> str:
@@ -55,6 +59,11 @@ class Listing:
     def has_numbers(self) -> bool:
         """Whether label values stand for structures in it, which they still do after some segments were renamed."""
         return not self.has_names or any(not entry.name and not entry.is_empty for entry in self.entries)
+
+    @cached_property
+    def values(self) -> dict[int, Entry]:
+        """The segments without a name."""
+        return {entry.label: entry for entry in self.entries if not entry.name and entry.label is not None}
 
     def named(self, name: str) -> list[int]:
         """The segments of that name, or those spelled exactly so if there are several."""
@@ -109,7 +118,8 @@ def describe(segmentation: Segmentation, source: object = None) -> Listing:
             label = position
         code = None if segment.code in _UNSPECIFIC_CODES else segment.code
         is_model = isinstance(segment.shape, Mesh) and segment.id is None and len(segmentation.segments) == 1
-        entries.append(Entry(name, label, segment.id, code, not segment.shape, is_model))
+        header_name = segment.id if segment.name is None and segment.label is not None else None
+        entries.append(Entry(name, label, segment.id, code, not segment.shape, is_model, header_name))
     identity = absolute(source) if isinstance(source, str | os.PathLike) else segmentation.identity
     return Listing(segmentation.source, tuple(entries), identity)
 
@@ -120,6 +130,6 @@ def absolute(path: str | os.PathLike[str]) -> str:
 
 
 def number_in(name: str) -> int | None:
-    """The N of `Segment_N` or of a bare number."""
+    """The N of `Segment_N` or of a bare number, or the label value of a colour such as `#ff0000`."""
     numbered = _NUMBERED.fullmatch(name.strip())
-    return int(numbered[1]) if numbered else None
+    return int(numbered[1]) if numbered else colour_in(name)

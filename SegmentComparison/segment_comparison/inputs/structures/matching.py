@@ -8,7 +8,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.structures.label_map import MISSED, HandMadePair
 from segment_comparison.inputs.structures.listing import IGNORE, Listing
 from segment_comparison.inputs.structures.parts import Key, Part
-from segment_comparison.inputs.structures.run import BINARY_VALUES, Run, Structure
+from segment_comparison.inputs.structures.run import Run, Structure, binary_forms
 from segment_comparison.names import listed, name_key
 
 NO_SEGMENT = "(no segment)"
@@ -107,16 +107,17 @@ def mapping_needed(reference: Listing, test: Listing, guess: dict[int, int]) -> 
 
 
 def _check_binary_mask(reference: Listing, test: Listing, run: Run) -> None:
-    """Where 255 has not been taken for 1, both would be scored as wholly wrong."""
+    """Where 1, 255 and a colour have not been taken for one structure, each would be scored as wholly wrong."""
     if run.tells_binary_apart or run.aliases or (run.label_map and run.label_map.links):
         return
-    first, second = ({entry.label for entry in side.entries if not entry.name} for side in (reference, test))
-    if not first & second and first | second >= BINARY_VALUES:
-        own, other = (listed(map(str, sorted(filter(None, side))), 8) for side in (first, second))
-        example = {1: 255} if 1 in first else {255: 1}
+    first, second = binary_forms(reference.values), binary_forms(test.values)
+    differ = (first and second and first != second) or ("colour" in first) != ("colour" in second)
+    if differ and reference.values and test.values and not reference.values.keys() & test.values.keys():
+        own, other = ([entry.handle for entry in side.values.values()] for side in (reference, test))
         raise InputError(
-            f"{reference.source} has the label values {own}, and {test.source} has {other}. As there are several "
-            f"structures, say which goes with which in --labels, such as labels={example}."
+            f"{reference.source} has the labels {listed(map(str, own), 8)}, and {test.source} has "
+            f"{listed(map(str, other), 8)}. As there are several structures, say which goes with which in --labels, "
+            f"such as labels={ {own[0]: other[0]} }."
         )
 
 
@@ -196,7 +197,7 @@ def _why_unpaired(key: Key, structure: Structure, sides: tuple[_Side, _Side]) ->
     (owner, _), (other, _) = sides if sides[0][1] else sides[::-1]
     if key[0] == "value":
         return (
-            f"Segment {key[1]} of {owner.source} has no name, and its number may mean something else in "
+            f"Segment {structure.name} of {owner.source} has no name, and its number may mean something else in "
             f"{other.source}: name it, or pair it with labels=."
         )
     if key[0] == "link":

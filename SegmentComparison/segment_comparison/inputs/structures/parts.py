@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from segment_comparison.inputs.colours import label_title
 from segment_comparison.inputs.structures.label_map import MISSED, Definition, LabelMap, Link, Member
 from segment_comparison.inputs.structures.listing import IGNORE, Listing
 from segment_comparison.names import name_key
@@ -86,7 +87,9 @@ def _title(listing: Listing, label_map: LabelMap, member: Member, is_own: bool) 
     own = listing.find(member) if is_own else []
     if len(own) == 1 and (listing.entries[own[0]].name or isinstance(member, str)):
         return listing.entries[own[0]].title
-    return label_map.by_value[member].name if member in label_map.by_value else str(member)
+    if isinstance(member, str):
+        return member
+    return label_map.by_value[member].name if member in label_map.by_value else label_title(member)
 
 
 _Found = tuple[list[int] | None, list[str]]

@@ -7,15 +7,14 @@ from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 from segment_comparison.errors import InputError
+from segment_comparison.inputs.colours import is_colour
 from segment_comparison.inputs.structures.label_files import read_label_map
-from segment_comparison.inputs.structures.label_map import LabelMap, Member, members_of
+from segment_comparison.inputs.structures.label_map import Definition, LabelMap, Member, label_map_of, members_of
 from segment_comparison.inputs.structures.listing import Listing, number_in
 from segment_comparison.inputs.structures.nnunet import own_tables, shared_table
 from segment_comparison.inputs.structures.parts import Key, Part, parts_of
 from segment_comparison.names import listed, name_key, name_words, tell_apart
 
-BINARY_VALUES = frozenset({1, 255})
-_BINARY: set[Key] = {("value", value) for value in BINARY_VALUES}
 # SNOMED CT's mass, lesion, nodule, cyst, lymph node and neoplasms. A patient can have several of each.
 _CODES_OF_KINDS = {
     f"SCT:{value}" for value in (4147007, 52988006, 27925004, 367643001, 59441001, 108369006, 372087000, 14799000)
@@ -41,6 +40,8 @@ class Run:
     """Without `labels=`, by a file's path, its dataset.json."""
     shared_table: LabelMap | None = None
     """The dataset.json for the label maps that have none of their own."""
+    uses_header_names: bool = False
+    """Label maps pair with each other by value, and by the names in their headers only with named segments."""
     exact_names: frozenset[Key] = frozenset()
     """Names such as CTVn and CTV_N that one input tells apart, so that their spelling counts."""
     aliases: dict[Key, tuple[Key, str]] = field(default_factory=dict)
@@ -50,14 +51,15 @@ class Run:
     lone_names: frozenset[Key] = frozenset()
     """The names that only one side has, whether or not they get rows."""
     tells_binary_apart: bool = False
-    """Whether an input or the user has shown that 1 and 255 are different structures."""
+    """Whether an input or the user has shown that 1, 255 and colours are different structures."""
 
     @property
     def names(self) -> list[str]:
         return [structure.name for structure in self.structures.values()]
 
     def label_map_for(self, listing: Listing) -> LabelMap | None:
-        return self.label_map or self.own_tables.get(listing.identity or "", self.shared_table)
+        table = self.label_map or self.own_tables.get(listing.identity or "", self.shared_table)
+        return _header_table(listing) if table is None and self.uses_header_names else table
 
     @property
     def tables(self) -> list[LabelMap]:
@@ -94,8 +96,11 @@ def survey(
             "The labels map a reference to a test, but a study has only raters: give a table with the columns name "
             "and value, in which several names or values may stand for one structure."
         )
-    own = {} if label_map else own_tables([each for side in listings for each in side])
-    run = Run(label_map, own, shared_table(listings, own, symmetric))
+    inputs = [each for side in listings for each in side]
+    own = {} if label_map else own_tables(inputs)
+    unnamed = [entry for each in inputs if not each.has_names for entry in each.entries[:1]]
+    uses_header_names = any(each.has_names for each in inputs) and all(entry.header_name for entry in unnamed)
+    run = Run(label_map, own, shared_table(listings, own, symmetric), uses_header_names)
     found = _parts(run, listings)
     if exact_names := _names_told_apart(found):
         run = replace(run, exact_names=exact_names)
@@ -115,8 +120,18 @@ def survey(
         structures=_with_near_matches(kept, structures, run, found),
         lone_names=frozenset(key for key, each in structures.items() if key[0] != "value" and not each.is_shared),
         tells_binary_apart=any(255 in table.values for table in run.tables)
-        or any(all(map(each.numbered, BINARY_VALUES)) for side in listings for each in side),
+        or any(len(binary_forms(each.values)) > 1 for each in inputs),
     )
+
+
+def binary_forms(values: Iterable[int]) -> set[int | str]:
+    """Which of the ways to store a binary mask occur among the label values: as 1, as 255, or in a colour."""
+    return {"colour" if is_colour(value) else value for value in values if value in (1, 255) or is_colour(value)}
+
+
+def _header_table(listing: Listing) -> LabelMap | None:
+    named = [Definition(each.header_name, (value,)) for value, each in listing.values.items() if each.header_name]
+    return label_map_of(named) if named else None
 
 
 def _asked_for(run: Run) -> set[Key]:
@@ -147,7 +162,7 @@ def _single_structure(found: _Sides, symmetric: bool) -> dict[Key, tuple[Key, st
     if any(key[0] == "link" for key in keys) or any(len(side.keys() - values) > 1 for side in by_side):
         return {}
     codes = {part.code for _, parts in inputs for part in parts if part.code}
-    if (len(values) > 1 and values != _BINARY) or (len(codes) > 1 and values):
+    if len(values) > max(1, len(binary_forms(int(value) for _, value in values))) or (len(codes) > 1 and values):
         return {}
     # A value beside a name from a label table is another structure, unless it is a binary mask's 255.
     if values - {("value", 255)} and any(len(parts) > 1 for _, parts in inputs):

@@ -9,6 +9,7 @@ from segment_comparison.cohort.design import CaseDesign, Design
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.inputs.cases import REFERENCE, Item, located
+from segment_comparison.inputs.colours import label_title
 from segment_comparison.inputs.pairing import (
     LabelMap,
     Listing,
@@ -157,9 +158,10 @@ def not_annotated(run: Run, *items: Item) -> set[str]:
 
 def meant_names(name: str, run: Run) -> set[str]:
     """As keys: the name itself and, for a label value, what the run's label tables call it."""
-    value = number_in(name)
-    named = [table.by_value[value].name for table in run.tables if value is not None and value in table.by_value]
-    return set(map(name_key, (name, *named)))
+    if (value := number_in(name)) is None:
+        return {name_key(name)}
+    named = [table.by_value[value].name for table in run.tables if value in table.by_value]
+    return set(map(name_key, (name, label_title(value), *named)))
 
 
 def read_item(item: Item, reading: ReadOptions) -> Segmentation | Failure:

@@ -15,6 +15,7 @@ from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.geometry.voxels.runs import Runs, union
+from segment_comparison.inputs.colours import is_colour
 from segment_comparison.inputs.pairing import with_ignored
 from segment_comparison.inputs.structures.listing import IGNORE
 from segment_comparison.measures.case import Case
@@ -59,7 +60,10 @@ def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segm
             voxels = _image_voxels(grid, [*votes, ignored]) - ignored.count
             chosen = consensus([each - ignored for each in votes] if ignored else votes, method, voxels)
             color = next((segment.color for segment in drawn.values() if segment and segment.color), None)
-            name, label = (None, int(value)) if kind == "value" else (structure.name, _common_label(drawn.values()))
+            name: str | None = structure.name
+            label = None if kind == "value" else _common_label(drawn.values())
+            if kind == "value" and not is_colour(int(value)):  # a colour goes by its title
+                name, label = None, int(value)
             segments.append(Segment(Mask(chosen, case.frame.affine), name, label, color=color))
     if ignored:
         segments.append(Segment(Mask(ignored, case.frame.affine), IGNORE))
