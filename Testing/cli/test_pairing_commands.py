@@ -16,7 +16,7 @@ from segment_comparison import InputError, batch, compare, study
 from segment_comparison.cli.main import main
 from segment_comparison.inputs.files import read_path
 from segment_comparison.inputs.pairing import pair_segments
-from segment_comparison.inputs.read_options import DEFAULT_READING
+from segment_comparison.inputs.read_options import DEFAULT_READING, ReadOptions
 from segment_comparison.samples import Labelmap
 from support import dicom_files
 from support.cohorts import boxes, only, read_rows
@@ -319,8 +319,21 @@ def test_a_consensus_of_colours_pairs_with_its_raters(tmp_path, batched):
     assert dices(batched(tmp_path / "consensus", tmp_path / "C", "--pixel-size", "1")) == expected
 
 
+def test_label_zero_is_scored_and_survives_a_saved_consensus(tmp_path, batched):
+    for rater, shift in {"A": 0, "B": 0, "C": 2}.items():
+        values = np.array([255, 0, 128], np.uint8)[boxes(shift, 0).array]
+        Labelmap(values, (1.0, 1.0, 1.0)).save(tmp_path / rater / "p1.nii.gz")
+    (tmp_path / "labels.json").write_text('{"cup": 0, "disc": [0, 128]}')
+    rows = batched(tmp_path / "A", tmp_path / "C", "--labels", tmp_path / "labels.json", "--background", "255")
+    assert dices(rows) == {"cup": 0.8, "disc": 0.9}
+    study([tmp_path / rater for rater in "ABC"], background=255).save_consensus(tmp_path / "consensus")
+    test = read_path(tmp_path / "C/p1.nii.gz", ReadOptions(background=255))
+    assert dices(compare(tmp_path / "consensus/p1.seg.nrrd", test).rows()) == {"0": 0.8, "128": 1}
+
+
 def save_structure_set(path, series, high):
-    outlines = [dicom_files.square(0, high, 30 + 2.5 * k) + np.array([10.25, -19.625, 0]) for k in (1, 2, 3)]
+    square = high * np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
+    outlines = [square + np.array([10.25, -19.625, 30 + 2.5 * k]) for k in (1, 2, 3)]
     dicom_files.save(dicom_files.rtstruct(series, {"GTV": outlines}), path)
 
 
@@ -332,8 +345,11 @@ def test_dicom_without_extension_is_a_case_and_both_sides_may_link_to_one_ct(tmp
         dicom_files.save_series(series, tmp_path / "gt" / case)
         for image in (tmp_path / "gt" / case).glob("IM*"):
             link(tmp_path / "pred" / case / image.name, image, os.link)
+    for side, high in {"gt": 3, "pred": 1.5}.items():
+        save_structure_set(tmp_path / side / "p5/DICOM/S1/I1", series, high)
+        (tmp_path / side / "p5/DICOMDIR").write_bytes(b"index")
     # One square lies in the other, and has a quarter of its area.
-    expected = dict.fromkeys(("p1", "p2", "p3", "p4"), pytest.approx(2 * 1 / (4 + 1)))
+    expected = dict.fromkeys(("p1", "p2", "p3", "p4", "p5"), pytest.approx(2 * 1 / (4 + 1)))
     assert dices(batched(tmp_path / "gt", tmp_path / "pred"), "case") == expected
 
 

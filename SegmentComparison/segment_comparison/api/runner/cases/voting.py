@@ -62,7 +62,8 @@ def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segm
             color = next((segment.color for segment in drawn.values() if segment and segment.color), None)
             name: str | None = structure.name
             label = None if kind == "value" else _common_label(drawn.values())
-            if kind == "value" and not is_colour(int(value)):  # a colour goes by its title
+            # A .seg.nrrd file holds 0 and colours only as names.
+            if kind == "value" and int(value) > 0 and not is_colour(int(value)):
                 name, label = None, int(value)
             segments.append(Segment(Mask(chosen, case.frame.affine), name, label, color=color))
     if ignored:
