@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUNDLED := .venv-slicer-5.10
 WINDOWS := .venv-windows
+WINE := WINEPREFIX="$(CURDIR)/$(WINDOWS)/wine" WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml=" wine
 INSTALL := $(BIN)/uv pip install --quiet
 TEST_TOOLS := hypothesis pytest pytest-randomly pytest-xdist
 # Tests run in a random order, whose seed is printed. `make test SEED=1234` repeats it.
@@ -66,13 +67,17 @@ $(BUNDLED)/installed: Testing/slicer-5.10-bundled.txt Makefile | $(BIN)/uv
 	touch $@
 
 # micromamba puts pip under lib/, which hides Lib/ from Wine. Wine 8 aborts in Python's optional _wmi module.
+# Temporary files lie on the repository's drive. Once a program has changed to a folder on another drive and back, as
+# opening an .mrb does, Wine 8 writes past a buffer in GetFullPathNameW("C:"), and the process crashes some time later.
 $(WINDOWS)/python/installed:
 	@command -v micromamba >/dev/null || { echo "Install micromamba first: it fetches Python for Windows."; exit 2; }
 	command -v wine >/dev/null || { apt-get update --quiet && apt-get install --quiet --yes --no-install-recommends wine wine64; }
 	rm -rf $(WINDOWS)
 	micromamba create --quiet --yes --prefix "$(CURDIR)/$(@D)" --platform win-64 --channel conda-forge python=3.12
 	rm -rf $(@D)/lib $(@D)/DLLs/_wmi.pyd
-	WINEPREFIX="$(CURDIR)/$(WINDOWS)/wine" WINEDEBUG=-all WINEDLLOVERRIDES="mscoree,mshtml=" wine winecfg -v win10
+	$(WINE) winecfg -v win10
+	mkdir $(WINDOWS)/temp
+	for name in TEMP TMP; do $(WINE) reg add 'HKCU\Environment' /f /v $$name /d 'Z:$(subst /,\,$(CURDIR)/$(WINDOWS)/temp)'; done
 	touch $@
 
 # NumPy, SciPy and SimpleITK are those of Slicer 5.10. slicer-core brings its own VTK.
