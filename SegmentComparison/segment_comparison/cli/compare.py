@@ -80,10 +80,10 @@ def run(arguments: argparse.Namespace) -> int:
 def _check_outputs(outputs: dict[str, str], arguments: argparse.Namespace) -> None:
     inputs = [getattr(arguments, name) for name in ("reference", "test", *INPUT_OPTIONS)]
     for name, path in outputs.items():
-        check_output(path, inputs)
         endings = _OUTPUTS[name][0]
         if endings and Path(path).suffix.lower() not in endings:
             raise InputError(f"--{name} cannot write {path}: give a name that ends in {' or '.join(endings)}.")
+        check_output(path, inputs)
         _check_packages(name)
     files = [resolved(expanded(path)) for path in outputs.values() if not is_stream(expanded(path))]
     if len(set(files)) < len(files):
