@@ -23,11 +23,16 @@ def name_words(name: str) -> list[str]:
     return sorted(_SIDES.get(word, word) for word in words)
 
 
+def state_other_sides(first: str, second: str) -> bool:
+    """Whether one name says left and the other right, as `Kidney_L` and `right kidney` do."""
+    one, other = ({*name_words(name)} & {"left", "right"} for name in (first, second))
+    return bool(one and other and one != other)
+
+
 def tell_apart(first: str, second: str) -> bool:
-    """Whether two names state different sides or different numbers, as `Kidney_L` and `right kidney` do."""
-    sides = [{*name_words(name)} & {"left", "right"} for name in (first, second)]
-    numbers = [{int(digits) for digits in re.findall(r"[0-9]{1,18}", name)} for name in (first, second)]
-    return any(one and other and one != other for one, other in (sides, numbers))
+    """Whether two names state different sides or different numbers, as `Rib 4` and `Rib 5` do."""
+    one, other = ({int(digits) for digits in re.findall(r"[0-9]{1,18}", name)} for name in (first, second))
+    return bool(one and other and one != other) or state_other_sides(first, second)
 
 
 def listed(names: Iterable[str], most: int = _MOST_LISTED) -> str:

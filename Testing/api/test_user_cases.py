@@ -188,5 +188,5 @@ def test_contours_against_their_published_mask(data):
 def test_contours_give_the_dice_that_slicerrt_publishes(data):
     folder = data / "contours"
     files = folder / "EclipseProstate_Rectum.seg.vtm", folder / "EclipseProstate_Expanded_5_5_5_Rectum.seg.nrrd"
-    found = row(*files, labels={"Rectum": "Expanded_5_5_5_Rectum"})
+    found = row(*files)
     assert_has(found, dice=0.542084, hausdorff_mm=8.34375)

@@ -5,6 +5,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import PIL.Image
 import pydicom
 import pytest
 import SimpleITK as sitk
@@ -187,6 +188,16 @@ def test_crossing_and_repeated_contours(kind, lenses):
     assert row["test_volume_mm3"] == pytest.approx(6 * disc, rel=1e-3)
 
 
+def test_a_union_of_structures_is_measured_by_area_too():
+    series = ct(AROUND)
+    halves = {"Lower": [square(20, 30, z) for z in (0, 3, 6)], "Upper": [square(20, 30, z) for z in (6, 9)]}
+    whole = {"Whole": [square(20, 30, z) for z in (0, 3, 6, 9)]}
+    Path("labels.csv").write_text("name,value\nWhole,Lower + Upper\n")
+    paths = save(rtstruct(series, halves), Path("a.dcm")), save(rtstruct(series, whole), Path("b.dcm"))
+    row = row_of(*paths, "--labels", "labels.csv")
+    assert (row["segment"], row["dice"], row["hausdorff_mm"]) == ("Whole", 1, 0)
+
+
 def block(series):
     return rtstruct(series, {"Block": [square(20, 30, z) for z in (3, 6)], "Isocentre": [[(0, 0, 3)]]})
 
@@ -206,6 +217,7 @@ def test_files_without_a_preamble_or_an_extension(is_implicit):
         stream.is_little_endian, stream.is_implicit_VR = True, is_implicit
         pydicom.filewriter.write_dataset(stream, dataset)
         Path(f"case/1.2.840.{number}").write_bytes(stream.getvalue())
+    PIL.Image.new("L", (4, 4)).save("case/screenshot.png")
     assert has_its_ct("case", "case/1.2.840.0")
 
 

@@ -72,12 +72,14 @@ ONE_ONE, TWO_TWO = ((1,), (1,)), ((2,), (2,))
         ([1, 255], [255], {"1": ((1,), ()), "255": ((2,), (1,))}),
         (["Tumour"], [7], {"Tumour": ONE_ONE}),
         ([7], ["Tumour"], {"7": ONE_ONE}),
-        (["Liver"], ["Spleen"], {"Liver": "unpaired", "Spleen": "unpaired"}),
+        (["Tumour"], ["GTV"], {"Tumour": ONE_ONE}),
+        (["Rater 1"], ["Rater 2"], {"Rater 1": ONE_ONE}),
+        ([("Liver", LIVER)], [("Kidney", KIDNEY)], {"Liver": "unpaired", "Kidney": "unpaired"}),
         (["Kidney_L"], ["Kidney_R"], {"Kidney_L": "unpaired", "Kidney_R": "unpaired"}),
         ([("Liver", LIVER)], [("Leber", LIVER)], {"Liver": ONE_ONE}),
         ([("Kidney_L", KIDNEY)], [("right kidney", KIDNEY)], {"Kidney_L": "unpaired", "right kidney": "unpaired"}),
-        ([("Rib 4", RIB)], [("Rippe 5", RIB)], {"Rib 4": "unpaired", "Rippe 5": "unpaired"}),
-        ([("GTVp", MASS)], [("GTVn", MASS)], {"GTVp": "unpaired", "GTVn": "unpaired"}),
+        ([("Rib 4", RIB), "a"], [("Rippe 5", RIB), "a"], {"a": TWO_TWO, "Rib 4": "unpaired", "Rippe 5": "unpaired"}),
+        ([("GTVp", MASS), "a"], [("GTVn", MASS), "a"], {"a": TWO_TWO, "GTVp": "unpaired", "GTVn": "unpaired"}),
         ([("Kidney", f"{KIDNEY}+SCT:7771000")], [("Kidney", f"{KIDNEY}+SCT:24028007")], {"Kidney": "unpaired"}),
         ([("Segment_1", LIVER)], [("Segment_1", KIDNEY)], {"1": "unpaired"}),
         (["T1-2", "a"], ["T12", "a"], {"T1-2": "unpaired", "a": ((2,), (2,)), "T12": "unpaired"}),
@@ -281,13 +283,6 @@ def test_single_segments_pair_only_while_a_batch_has_one_structure():
         in_batch([([1], [255]), ([2], [2])])
     with pytest.raises(MappingNeededError):
         in_batch([(["a"], [1]), (["b"], [1])])
-
-
-def test_a_method_with_another_name_does_not_unpair_a_binary_mask():
-    reference, mask, other = made("GTV"), made(1), made("Spleen")
-    run = survey([[describe(each)] for each in (reference, mask, other)])
-    assert outcome(pair_segments(reference, mask, run=run)) == {"GTV": ONE_ONE}
-    assert outcome(pair_segments(reference, other, run=run))["Spleen"] == "unpaired"
 
 
 def test_in_a_study_two_raters_make_a_structure():

@@ -37,8 +37,7 @@ class Published:
 
 
 def _slicerrt(case, test, values, shift_mm=0.0):
-    options = {"convention": "slicerrt", "align": "physical", "reference_segment": "Rectum"}
-    options["test_segment"] = "Rectum" if test == _RECTUM else "Expanded_5_5_5_Rectum"
+    options = {"convention": "slicerrt", "align": "physical"}
     named = dict(zip(_SLICERRT_COLUMNS[: len(values)], values, strict=True))
     return Published("SlicerRT's tests", case, _RECTUM, test, named, options, 1e-3, shift_mm=shift_mm)
 

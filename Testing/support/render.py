@@ -38,9 +38,7 @@ def main(picture, *inputs):
     managers.Initialize(factory, renderer)
     managers.SetMRMLDisplayableNode(view)
 
-    result = logic.compare(
-        *(inputs or [each.segmentation("sample") for each in cube_and_sphere()]), labels={"Cube": "Sphere"}
-    )
+    result = logic.compare(*(inputs or [each.segmentation("sample") for each in cube_and_sphere()]))
     logic.lookAt(result.modelNode)
     renderer.ResetCameraClippingRange()
     window.Render()

@@ -39,9 +39,9 @@ def compare(
     labels = options.get("labels")
     case = Case([first, second], settings)
     if reference_segment is None and test_segment is None:
-        pairs = pair_segments(first, second, labels, selected_segments(options))
+        pairs = pair_segments(first, second, labels, selected_segments(options), sources=(reference, test))
     else:
-        pairs = pair_chosen(first, second, reference_segment, test_segment, labels)
+        pairs = pair_chosen(first, second, reference_segment, test_segment, labels, sources=(reference, test))
     further_inputs = [options.get(name) for name in INPUT_OPTIONS]
     return Result(first, second, settings, case.compare(first, second, pairs, progress), further_inputs)
 

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import align
+from segment_comparison.geometry.contours.thickness import united
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import union
@@ -200,8 +201,11 @@ def _pair(reference: Segmentation, test: Segmentation, found: Match) -> Pair:
     second = _joined(test, found.test, found.name, [reference, test])
     notes = found.notes + tuple(
         f"The parts of the union in {owner.source} were rasterised before they were joined."
-        for owner, members in ((reference, found.reference), (test, found.test))
-        if len(members) > 1 and not all(isinstance(owner.segments[index].shape, Mask) for index in members)
+        for owner, members, joined in ((reference, found.reference, first), (test, found.test, second))
+        if joined
+        and isinstance(joined.shape, Mask)
+        and len(members) > 1
+        and not all(isinstance(owner.segments[index].shape, Mask) for index in members)
     )
     return Pair(found.name, first, second, found.unpaired, notes)
 
@@ -210,14 +214,18 @@ def _joined(owner: Segmentation, members: tuple[int, ...], name: str, inputs: li
     if len(members) < 2:
         return owner.segments[members[0]] if members else None
     shapes = [owner.segments[index].shape for index in members if owner.segments[index].shape]
-    # Meshes and contours go straight onto the lattice of the comparison, so that they are sampled once only.
+    known, color = _unions.setdefault(owner, {}), owner.segments[members[0]].color
+    if (members, b"") not in known and (contours := united(shapes)):
+        known[members, b""] = Segment(contours, name, color=color)
+    if (members, b"") in known:
+        return known[members, b""]
+    # Meshes go straight onto the lattice of the comparison, so that they are sampled once only.
     are_masks = all(isinstance(shape, Mask) for shape in shapes)
-    known = _unions.setdefault(owner, {})
     frame = None if are_masks else align(inputs, "physical")
     key = members, b"" if frame is None else frame.affine.tobytes()
     if key not in known:
         parts = Segmentation(owner.source, tuple(Segment(shape) for shape in shapes))
         frame = frame or align([parts], "physical")
         runs = union([frame.voxels(shape)[0] for shape in shapes])
-        known[key] = Segment(Mask(runs, frame.affine), name, color=owner.segments[members[0]].color)
+        known[key] = Segment(Mask(runs, frame.affine), name, color=color)
     return known[key]

@@ -9,7 +9,6 @@ import SimpleITK as sitk
 
 from segment_comparison import compare
 from segment_comparison.mrml.session.exports import mapping_export
-from segment_comparison.mrml.session.samples import add_cube_and_sphere
 from support import nodes
 from support.cohorts import boxes
 from support.sessions import compared
@@ -92,14 +91,8 @@ def test_labels_and_ignore_apply_to_nodes(logic, scene):
     assert rows[0]["dice"] == pytest.approx(16 / 18)
 
 
-def test_two_models_pair_whatever_they_are_called_and_two_organs_do_not(logic, scene):
+def test_two_models_pair_whatever_they_are_called_and_left_and_right_do_not(logic, scene):
     models = (nodes.model(scene, nodes.cube(), name) for name in ("manual", "auto"))
     assert dices(logic.measure(*models)) == {"manual": 1}
-    organs = (nodes.segmentation(scene, nodes.A, {1: name}) for name in ("Liver", "Spleen"))
-    assert dices(logic.measure(*organs)) == {"Liver": "unpaired", "Spleen": "unpaired"}
-
-
-def test_the_panel_offers_two_only_segments_as_its_visible_choice(session, scene):
-    add_cube_and_sphere(scene)
-    assert [row["status"] for row in compared(session)] == ["ok"]
-    assert session.pair.segments("test")[session.store.choices.test_segment] == "Sphere"
+    organs = (nodes.segmentation(scene, nodes.A, {1: name}) for name in ("Lung_L", "Lung_R"))
+    assert dices(logic.measure(*organs)) == {"Lung_L": "unpaired", "Lung_R": "unpaired"}

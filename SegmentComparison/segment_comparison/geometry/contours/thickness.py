@@ -16,7 +16,7 @@ from segment_comparison.geometry.contours.slices import (
     slice_faces_mm,
 )
 from segment_comparison.geometry.segmentation import Segment
-from segment_comparison.geometry.shapes import Contours, Slices
+from segment_comparison.geometry.shapes import Contours, Shape, Slices
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.geometry.voxels.runs import ranges
 
@@ -67,10 +67,11 @@ def check_parallel(contours: Contours) -> None:
         )
 
 
-def united(members: Sequence[Contours]) -> Contours | None:
-    """The union of structures, or None unless their slices are known and parallel and none is of the XOR type."""
+def united(shapes: Sequence[Shape]) -> Contours | None:
+    """The union, or None unless all are contours, on known and parallel slices and not of the XOR type."""
+    members = [each for each in shapes if isinstance(each, Contours)]
     slices = [each.slices for each in members if each.slices and not each.is_xor]
-    if not slices or len(slices) < len(members) or any((each.normal != slices[0].normal).any() for each in slices):
+    if not slices or len(slices) < len(shapes) or any((each.normal != slices[0].normal).any() for each in slices):
         return None
     levels_mm, level = numbered_planes(np.concatenate([each.faces_mm for each in slices]).ravel(), 1e-6)
     # A contour is cut wherever another member's slice ends, so that slices are either the same or apart.

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.geometry.shapes import Mesh
 from segment_comparison.inputs.colours import colour_in, is_colour, label_title
 from segment_comparison.names import name_key
 from segment_comparison.paths import expanded
@@ -28,8 +27,6 @@ class Entry(NamedTuple):
     id: str | None
     code: str | None
     is_empty: bool
-    is_model: bool = False
-    """A mesh that is a whole input. It is called after its file or node, which need not say what it shows."""
     header_name: str | None = None
     """What the header of a label map, such as TotalSegmentator's, calls the value."""
 
@@ -117,9 +114,8 @@ def describe(segmentation: Segmentation, source: object = None) -> Listing:
         elif name is None and label is None:
             label = position
         code = None if segment.code in _UNSPECIFIC_CODES else segment.code
-        is_model = isinstance(segment.shape, Mesh) and segment.id is None and len(segmentation.segments) == 1
         header_name = segment.id if segment.name is None and segment.label is not None else None
-        entries.append(Entry(name, label, segment.id, code, not segment.shape, is_model, header_name))
+        entries.append(Entry(name, label, segment.id, code, not segment.shape, header_name))
     identity = absolute(source) if isinstance(source, str | os.PathLike) else segmentation.identity
     return Listing(segmentation.source, tuple(entries), identity)
 

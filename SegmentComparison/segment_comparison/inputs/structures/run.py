@@ -13,7 +13,7 @@ from segment_comparison.inputs.structures.label_map import Definition, LabelMap,
 from segment_comparison.inputs.structures.listing import Listing, number_in
 from segment_comparison.inputs.structures.nnunet import own_tables, shared_table
 from segment_comparison.inputs.structures.parts import Key, Part, parts_of
-from segment_comparison.names import listed, name_key, name_words, tell_apart
+from segment_comparison.names import listed, name_key, name_words, state_other_sides, tell_apart
 
 # SNOMED CT's mass, lesion, nodule, cyst, lymph node and neoplasms. A patient can have several of each.
 _CODES_OF_KINDS = {
@@ -105,7 +105,7 @@ def survey(
     if exact_names := _names_told_apart(found):
         run = replace(run, exact_names=exact_names)
         found = _parts(run, listings)
-    run = replace(run, aliases=_same_codes(found, symmetric) | _single_structure(found, symmetric))
+    run = replace(run, aliases=_same_codes(found, symmetric) | _single_structure(found))
     structures = _structures(run, found, symmetric)
     if label_map and complete:
         _check_unions_apply(label_map, structures)
@@ -151,8 +151,8 @@ def _names_told_apart(found: _Sides) -> frozenset[Key]:
     return frozenset(key for key in told_apart if key[0] == "name")
 
 
-def _single_structure(found: _Sides, symmetric: bool) -> dict[Key, tuple[Key, str]]:
-    """If every side has one structure only, they are the same one, unless their names, values or codes differ."""
+def _single_structure(found: _Sides) -> dict[Key, tuple[Key, str]]:
+    """If every side has one structure only, they are the same one, unless their sides, values or codes differ."""
     inputs = [each for side in found for each in side]
     if any(len(listing.entries) > 1 and len(parts) > 1 for listing, parts in inputs):
         return {}
@@ -162,17 +162,16 @@ def _single_structure(found: _Sides, symmetric: bool) -> dict[Key, tuple[Key, st
     if any(key[0] == "link" for key in keys) or any(len(side.keys() - values) > 1 for side in by_side):
         return {}
     codes = {part.code for _, parts in inputs for part in parts if part.code}
-    if len(values) > max(1, len(binary_forms(int(value) for _, value in values))) or (len(codes) > 1 and values):
+    if len(values) > max(1, len(binary_forms(int(value) for _, value in values))) or len(codes) > 1:
         return {}
     # A value beside a name from a label table is another structure, unless it is a binary mask's 255.
     if values - {("value", 255)} and any(len(parts) > 1 for _, parts in inputs):
         return {}
-    models = {part.key for listing, parts in inputs for part in parts if any(e.is_model for e in listing.entries)}
-    names = set(keys) - values - models
-    if len(names) > 1 and symmetric:
+    titles = {part.title for _, parts in inputs for part in parts if part.key[0] == "name"}
+    # A name that a table gives to a value says what the input holds, and not just what somebody called it.
+    is_declared = any(parts and parts[0].key[0] == "name" and not listing.has_names for listing, parts in inputs)
+    if len(titles) > 1 and (is_declared or any(state_other_sides(*two) for two in combinations(titles, 2))):
         return {}
-    if names & by_side[0].keys():  # each method meets the reference alone
-        keys = [key for key in keys if key in by_side[0] or key not in names]
     reason = "binary masks" if len(values) == len(keys) else "the only segments"
     return dict.fromkeys(keys[1:], (keys[0], reason)) if keys else {}
 

@@ -17,7 +17,7 @@ from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.layout import nodes_of
 from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE
 from segment_comparison.mrml.writing.segmentations import SEGMENTATION
-from segment_comparison.names import name_key, name_words
+from segment_comparison.names import name_words
 
 _SCALAR_VOLUME = "vtkMRMLScalarVolumeNode"
 _REFERENCE_WORDS = {"reference", "ref", "gt", "truth", "manual", "expert"}
@@ -40,20 +40,10 @@ def default_inputs(scene: Scene) -> tuple[Node | None, Node | None, str | None, 
     nodes = [node for node in offered_nodes(scene) if node.GetClassName() != _SCALAR_VOLUME]
     if len(nodes) > 1:
         reference = max(nodes, key=_reference_score)
-        test = min((node for node in nodes if node is not reference), key=_reference_score)
-        return reference, test, *_only_segments(reference, test)
+        return reference, min((node for node in nodes if node is not reference), key=_reference_score), None, None
     if nodes and nodes[0].IsA(SEGMENTATION) and len(ids := nodes[0].GetSegmentation().GetSegmentIDs()) > 1:
         return nodes[0], nodes[0], ids[0], ids[1]
     return next(iter(nodes), None), None, None, None
-
-
-def _only_segments(*nodes: Node) -> tuple[str | None, str | None]:
-    """Two different names never pair by themselves, so the selectors show them as the choice."""
-    held = [node.GetSegmentation() for node in nodes if node.IsA(SEGMENTATION)]
-    only = [each for each in held if each.GetNumberOfSegments() == 1]
-    if len({name_key(each.GetNthSegment(0).GetName() or "") for each in only}) < 2:
-        return None, None
-    return only[0].GetNthSegmentID(0), only[1].GetNthSegmentID(0)
 
 
 class SegmentLists:

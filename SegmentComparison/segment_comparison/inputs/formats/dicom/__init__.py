@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from segment_comparison.inputs.formats import split_extension
+from segment_comparison.inputs.formats import FORMATS, split_extension
 
 _INDEX = "DICOMDIR"
 _FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
@@ -21,11 +21,12 @@ def is_dicom(path: Path) -> bool:
 
 
 def dicom_object_in(folder: Path) -> Path | None:
-    """The one SEG or RTSTRUCT in a folder of nothing but DICOM, or anywhere below a DICOMDIR."""
+    """The one SEG or RTSTRUCT in a folder of DICOM files and screenshots, or anywhere below a DICOMDIR."""
     is_medium = has_dicomdir(folder)
     entries = sorted(folder.rglob("*") if is_medium else folder.iterdir())
     files = [path for path in entries if path.is_file() and not path.name.startswith(".")]
-    if not is_medium and any((parts := split_extension(path.name)) and parts[1] != ".dcm" for path in files):
+    formats = {FORMATS[parts[1]] for path in files if (parts := split_extension(path.name))}
+    if not is_medium and formats - {"dicom", "picture"}:
         return None
     dicom = [path for path in files if is_dicom(path)]
     if not dicom:
