@@ -10,14 +10,14 @@ from contextlib import suppress
 from math import nan
 
 import pytest
-import SimpleITK as sitk
+from PIL import Image
 
 from segment_comparison import Cancelled, InputError, batch
 from segment_comparison.api.runner.cases import loading
 from segment_comparison.api.runner.cases.native import needs_native_code
 from segment_comparison.api.runner.workers import helper
 from segment_comparison.inputs.cases import Item
-from support import crashes
+from support import crashes, meshes
 from support.cohorts import boxes, only, read_rows, save_batch, source
 
 PATIENCE_S = 60
@@ -30,9 +30,9 @@ def crashing(monkeypatch, tmp_path):
 
 
 def saved(folder, name, shift):
-    """As MetaImage, which SimpleITK reads."""
-    sitk.WriteImage(sitk.GetImageFromArray(boxes(shift).array), str(folder / f"{name}.mha"))
-    return folder / f"{name}.mha"
+    """A slice of the box as a picture, which a compiled library decodes."""
+    Image.fromarray(255 * boxes(shift).array[:, :, 2]).save(folder / f"{name}.png")
+    return folder / f"{name}.png"
 
 
 def manifest(folder, header, rows):
@@ -59,7 +59,7 @@ def test_a_crash_costs_one_row_of_a_batch_and_again_on_resuming(tmp_path, crash,
         assert [float(row["dice"]) for row in rows] == pytest.approx([0.9, nan, 0.8, 0.8, 0.9, 1], nan_ok=True)
         failed = only(rows, status="error")
         assert "crashed" in failed["notes"] and str(tmp_path) not in failed["notes"]
-        assert crash == "late" or f"B: {crash}.mha" in failed["notes"]
+        assert crash == "late" or f"B: {crash}.png" in failed["notes"]
 
 
 def test_a_crash_costs_a_study_only_that_raters_rows(tmp_path):
@@ -68,7 +68,7 @@ def test_a_crash_costs_a_study_only_that_raters_rows(tmp_path):
     command("study", manifest(tmp_path, "case,rater,path", outlines), "--out", tmp_path / "out", "--no-report")
     rows = read_rows(tmp_path / "out" / "comparisons.csv")
     assert [row["dice"] for row in rows] == ["0.9", "0.8", "nan", "0.9", "nan", "nan"]
-    # The majority of two boxes is what they share: 9, 8 and 9 slices, of which the third box has 8 each time.
+    # The majority of two boxes is what they share: 9, 8 and 9 rows, of which the third box has 8 each time.
     rows = read_rows(tmp_path / "out" / "consensus.csv")
     assert [float(row["dice"]) for row in rows] == pytest.approx([16 / 19, 16 / 18, 16 / 19, nan], nan_ok=True)
 
@@ -79,7 +79,7 @@ def test_an_input_that_crashed_is_not_read_when_its_case_is_opened(tmp_path, mon
     reads, read = [], loading.read_segmentation
     monkeypatch.setattr(loading, "read_segmentation", lambda *given: reads.append(given[0]) or read(*given))
     assert result.recompute(only(result.rows(), method="A")).rows()[0]["dice"] == 0.9
-    with pytest.raises(InputError, match=r"abort\.mha could not be read"):
+    with pytest.raises(InputError, match=r"abort\.png could not be read"):
         result.recompute(only(result.rows(), method="B"))
     assert bad not in reads
 
@@ -109,11 +109,15 @@ def test_small_batches_of_nifti_nrrd_and_arrays_start_no_process(tmp_path, monke
     assert not needs_native_code(Item("p", "A", boxes(0).array))
 
 
-@pytest.mark.parametrize("name", ["a.stl", "a.vtp", "a.seg.vtm", "a.png", "a.dcm", "1.2.840", "a.mhd", "text.nrrd"])
+@pytest.mark.parametrize("name", ["a.stl", "a.vtp", "a.seg.vtm", "a.png", "a.dcm", "1.2.840"])
 def test_other_files_count_as_native_code_and_so_do_their_folders(tmp_path, name):
-    boxes(0).save(tmp_path / "p" / "liver.nii")
-    (tmp_path / "p" / name).write_text("NRRD0004\ntype: uchar\ndimension: 3\nsizes: 1 1 1\nencoding: text\n\n1\n")
+    (tmp_path / "p").mkdir()
+    (tmp_path / "p" / name).write_text("unread")
     assert all(needs_native_code(Item("p", "A", path)) for path in (tmp_path / "p" / name, tmp_path / "p"))
+
+
+def test_a_mesh_in_memory_counts_as_native_code():
+    assert needs_native_code(Item("p", "A", meshes.model(meshes.box(0, 10))))
 
 
 def test_no_thread_outlives_a_stopped_run_or_begins_another_file(tmp_path, monkeypatch):
@@ -174,7 +178,7 @@ def test_the_interpreter_behind_a_launcher_ends_with_the_run(tmp_path, end):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with socket.create_server(("127.0.0.1", 0)) as server:
         server.settimeout(PATIENCE_S)
-        (tmp_path / "stuck.mha.port").write_text(str(server.getsockname()[1]))
+        (tmp_path / "stuck.png.port").write_text(str(server.getsockname()[1]))
         with subprocess.Popen([sys.executable, "-c", CALLER, *inputs], **pipes) as caller, server.accept()[0] as line:
             if end == "cancel":
                 print(file=caller.stdin, flush=True)

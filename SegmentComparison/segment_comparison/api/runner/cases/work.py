@@ -26,6 +26,7 @@ from segment_comparison.measures.catalogue import Measure, Value, measures_for
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.conventions import CONVENTIONS
 from segment_comparison.measures.settings import REFERENCE_SLICES
+from segment_comparison.paths import resolved
 
 T = TypeVar("T")
 
@@ -70,7 +71,7 @@ def without_fatal_inputs(design: CaseDesign, record: Record) -> CaseDesign:
 
 def _without_places(message: str, paths: Sequence[str | Path]) -> str:
     """Of a path, only the file's name is kept, as folders may be named after patients."""
-    folders = {Path(each).parent for path in paths for each in (path, os.path.realpath(path))}
+    folders = {Path(each).parent for path in paths for each in (path, resolved(Path(path)))}
     for folder in sorted((each for each in folders if each.name), key=lambda each: (-len(str(each)), each)):
         message = message.replace(f"{folder}{os.sep}", "").replace(str(folder), "its folder")
     return " ".join(message.split()).encode(errors="replace").decode()
