@@ -6,7 +6,8 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
+from functools import partial
 from math import nan
 
 import pytest
@@ -139,6 +140,15 @@ def test_no_thread_outlives_a_stopped_run_or_begins_another_file(tmp_path, monke
     with pytest.raises(Cancelled):
         batch(*save_batch(tmp_path, 4), workers=1, progress=cancel)
     assert len(reads) == 1 and set(threading.enumerate()) <= before
+
+
+def test_a_helper_that_cannot_start_again_after_a_crash_hands_no_task_to_its_caller(monkeypatch, tmp_path):
+    with closing(helper.Helper()) as process:
+        with pytest.raises(ChildProcessError, match="crashed"):
+            process.run(partial(os._exit, 1))
+        monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
+        with pytest.raises(ChildProcessError, match="could be started"):
+            process.run(os.getpid)
 
 
 def test_an_executor_that_is_shut_down_is_a_clear_error():

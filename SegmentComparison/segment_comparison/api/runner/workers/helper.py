@@ -37,7 +37,7 @@ class Helper:
         self._process: subprocess.Popen[bytes] | None = None
         self._group: ProcessGroup | None = None
         self._lock = threading.Lock()
-        self._is_killed = False
+        self._is_killed = self._has_run = False
         # In some applications, the executable is the application itself.
         self._can_start = "python" in Path(sys.executable or "").name.lower()
 
@@ -45,9 +45,12 @@ class Helper:
         if self._process is None and self._can_start:
             try:
                 self._start()
+                self._has_run = True
             except (OSError, EOFError):
-                self._can_start = False
                 self.close()
+                if self._has_run:  # this may be the task that crashed it, which the caller would not survive
+                    raise ChildProcessError("no helper process could be started") from None
+                self._can_start = False
         if self._is_killed:
             raise Cancelled
         if self._process is None:
