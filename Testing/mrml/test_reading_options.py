@@ -17,7 +17,7 @@ def inverted(scene, background=255, kind="vtkMRMLLabelMapVolumeNode"):
 
 
 @pytest.mark.parametrize("kind", ["vtkMRMLLabelMapVolumeNode", "vtkMRMLScalarVolumeNode"])
-@pytest.mark.parametrize("options", [{"background": "white"}, {"background": 255}])
+@pytest.mark.parametrize("options", [{"background": "white"}, {"background": 255}, {"labels": {"cube": 0}}])
 def test_an_inverted_volume_needs_its_background_and_its_result_remembers_it(logic, scene, kind, options):
     reference, test = inverted(scene, kind=kind)
     with pytest.raises(InputError, match="background="):

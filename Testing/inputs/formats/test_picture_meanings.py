@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from segment_comparison import compare
+from segment_comparison import batch, compare
 from support.compare_command import compared, dices, refused
 from support.reading import counts, read, refusal
 
@@ -169,3 +169,30 @@ def test_a_region_is_not_read_with_the_names_of_the_inputs(tmp_path):
     (row,) = compare(*paths, labels={"disc": 0}, within=saved(tmp_path / "half.png", half)).rows()
     assert row["dice"] == dice(disc() & half, disc(53) & half)
     assert compared(*paths, "--background", 255)["0"]["status"] == "ok"
+
+
+def test_colours_have_readable_names_that_options_understand(tmp_path):
+    both = squares(tmp_path / "both.png", (LEFT, RED), (RIGHT, (128, 64, 32)))
+    red = squares(tmp_path / "redP.png", (LEFT, RED))
+    assert dices(both, red) == {"red (#ff0000)": 1, "#804020": "missing"}
+    assert dices(both, red, "--segments", "#FF0000") == {"red (#ff0000)": 1}
+    assert [row["dice"] for row in compare(both, red, "#ff0000", "red (#ff0000)").rows()] == [1]
+    (tmp_path / "labels.csv").write_text("value,name\n#ff0000,artery\n#804020,vein\n")
+    for table in (tmp_path / "labels.csv", labels_file(tmp_path, {"artery": "#ff0000", "vein": "#804020"})):
+        assert dices(both, red, "--labels", table) == {"artery": 1, "vein": "missing"}
+    assert [row["segment"] for row in batch({"case": both}, {"A": {"case": red}}).rows()] == [
+        "#804020",
+        "red (#ff0000)",
+    ]
+
+
+def test_colours_against_label_values(tmp_path, capsys):
+    values = np.zeros((40, 40))
+    values[LEFT] = 1
+    assert list(dices(squares(tmp_path / "red.png", (LEFT, RED)), saved(tmp_path / "a.png", values)).values()) == [1]
+    values[RIGHT] = 2
+    paths = squares(tmp_path / "bothP.png", (LEFT, RED), (RIGHT, GREEN)), saved(tmp_path / "a.png", values)
+    assert "--labels" in refused(capsys, *paths)
+    table = labels_file(tmp_path, {"a": {"reference": "#ff0000", "test": 1}, "b": {"reference": "#00ff00", "test": 2}})
+    assert dices(*paths, "--labels", table) == {"a": 1, "b": 1}
+    assert [row["dice"] for row in compare(*paths, labels={"#ff0000": 1, "#00ff00": 2}).rows()] == [1, 1]

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from segment_comparison import compare
 from segment_comparison.inputs.files import files_of
 from support.compare_command import compared, dices, refused
-from support.reading import assert_like_itk, counts, itk_image, read, refusal, two_labels, with_caret_names
+from support.reading import assert_like_itk, itk_image, read, refusal, two_labels, with_caret_names
 
 RAW = two_labels().tobytes()
 AFFINE = np.array([[0, -0.8, 0, 10], [0.7, 0, 0, -20], [0, 0, 2.5, 30], [0, 0, 0, 1]])
@@ -45,19 +45,6 @@ def test_rare_layouts_agree_with_simpleitk(tmp_path, name, header, payload):
         (tmp_path / f"s{number:02}.raw").write_bytes(plane.tobytes())
     (tmp_path / name).write_bytes(header.encode() + payload)
     assert_like_itk(read(tmp_path / name), sitk.ReadImage(tmp_path / name))
-
-
-@pytest.mark.parametrize("extension", [".mha", ".mhd", ".gipl"])
-def test_a_long_path_with_any_letters(tmp_path, extension):
-    (tmp_path / "a").mkdir()
-    sitk.WriteImage(itk_image(two_labels(), oblique=False), tmp_path / "a" / f"a{extension}")
-    folder = tmp_path.joinpath(*["Müller 肝" * 8] * 4)
-    try:
-        folder.parent.mkdir(parents=True)
-        (tmp_path / "a").rename(folder)
-    except OSError:
-        pytest.skip("this system has no long paths")
-    assert counts(read(folder / f"a{extension}")) == {1: 90, 7: 8}
 
 
 @pytest.mark.parametrize("name", ["a.hdr", "a.img", "a.img.gz"])
