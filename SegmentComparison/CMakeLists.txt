@@ -132,7 +132,6 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/formats/slicer_metadata.py
   segment_comparison/inputs/formats/streams.py
   segment_comparison/inputs/formats/vtk_legacy.py
-  segment_comparison/inputs/formats/vtk_reading.py
   segment_comparison/inputs/formats/vtk_xml.py
   segment_comparison/inputs/grey_values.py
   segment_comparison/inputs/image.py

@@ -17,7 +17,7 @@ from segment_comparison.cli.main import main
 from segment_comparison.inputs.files import read_path
 from segment_comparison.inputs.pairing import pair_segments
 from segment_comparison.inputs.read_options import DEFAULT_READING, ReadOptions
-from segment_comparison.samples import Labelmap
+from segment_comparison.samples import Labelmap, phantom
 from support import dicom_files
 from support.cohorts import boxes, only, read_rows
 
@@ -380,3 +380,15 @@ def test_no_output_names_the_target_of_a_link(tmp_path, capsys):
             with zipfile.ZipFile(path) as book:
                 assert not any(b"Doe_" in book.read(name) for name in book.namelist())
         assert b"Doe_" not in path.read_bytes(), path.name
+
+
+def test_the_names_of_unread_files_are_printed_and_never_written(tmp_path):
+    pytest.importorskip("matplotlib")
+    labelmap = phantom((16, 48, 48))[0]
+    for side in ("manual", "auto"):
+        labelmap.save(tmp_path / side / "p1.nii.gz")
+    (tmp_path / "manual" / "Jane Roe.pdf").write_text("A letter")
+    result = batch(tmp_path / "manual", tmp_path / "auto", out=tmp_path / "out")
+    assert "Jane Roe.pdf" in repr(result)
+    assert "were not read" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert [path.name for path in (tmp_path / "out").iterdir() if b"Jane Roe" in path.read_bytes()] == []

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from segment_comparison.outputs.report.cohort.content import Content
 
 _VOLUMES = ("reference_volume_mm3", "test_volume_mm3")
+_UNREAD = "Some files in the folders were not read as segmentations. The summary that the run printed lists them."
 _MOST_PRINTED_ERRORS = 10
 _METHODS, _WORKBOOK, _REPORT = "methods.txt", "statistics.xlsx", "report.html"
 _NOTHING_LOST = "A new run into the same folder takes up the cases that are finished."
@@ -52,7 +53,7 @@ class CohortResult(ABC):
         self._finished, self._inputs = finished, inputs
         self.design, self.settings = finished.design, finished.recipe.settings
         self.resumed_cases = finished.resumed_cases
-        self.notes = list(finished.notes)
+        self.notes = [*finished.notes, *self.design.unread]
         """What was left out of the run, and which of the user's files were moved out of the way."""
         self.skipped: dict[str, MissingPackageError] = {}
         """By file name, the outputs that need packages which are not installed."""
@@ -228,7 +229,7 @@ class CohortResult(ABC):
             groups,
             self._summarised,
             self.methods_text(),
-            self._finished.notes,
+            self._finished.notes + [_UNREAD] * bool(self.design.unread),
             self.comparison,
         )
 

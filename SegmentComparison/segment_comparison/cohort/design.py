@@ -72,6 +72,8 @@ class Design:
     """The reference and then the methods, or the humans and then the algorithms."""
     is_study: bool
     notes: Sequence[str] = ()
+    unread: Sequence[str] = ()
+    """What lies in the folders and was not read. It may be named after patients, so it is only printed."""
 
     def __post_init__(self) -> None:
         counts = (len(case.items) for case in self.cases)
@@ -149,10 +151,10 @@ def batch_design_of_folders(reference: Cases, methods: Mapping[str, Cases]) -> D
             notes.append(
                 f"Left out, as they have no reference: {listed(each.case for each in tests.values())} of {method}."
             )
-    return batch_design(items, notes + unread_notes({"the reference": reference, **methods}, found))
+    return replace(batch_design(items, notes), unread=unread_notes({"the reference": reference, **methods}, found))
 
 
-def study_design(items: Sequence[Item], notes: Sequence[str] = ()) -> Design:
+def study_design(items: Sequence[Item]) -> Design:
     """Raters may have outlined different cases, and repeated them differently often."""
     given = [item for item in items if item.source is not None]
     sides = list(dict.fromkeys(item.side for item in sorted(given, key=lambda item: item.is_algorithm)))
@@ -170,7 +172,7 @@ def study_design(items: Sequence[Item], notes: Sequence[str] = ()) -> Design:
     blank = [f"{item.side} in {item.case}" for item in items if item.source is None]
     reasons = {"they have only one outline": alone, "they have no path": blank}
     left_out = [f"Left out, as {reason}: {listed(names)}." for reason, names in reasons.items() if names]
-    return Design(cases, sides, True, [*left_out, *notes, *_repeated_files(cases)])
+    return Design(cases, sides, True, [*left_out, *_repeated_files(cases)])
 
 
 def study_design_of_folders(raters: Mapping[str, Cases]) -> Design:
@@ -180,7 +182,7 @@ def study_design_of_folders(raters: Mapping[str, Cases]) -> Design:
         for rater, cases in raters.items()
         for key, item in items_of(cases, str(rater), run="1").items()
     ]
-    return study_design(items, unread_notes(raters, items))
+    return replace(study_design(items), unread=unread_notes(raters, items))
 
 
 def _by_case(items: Iterable[Item]) -> dict[str, list[Item]]:

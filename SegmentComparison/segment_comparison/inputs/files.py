@@ -1,7 +1,7 @@
 """Paths as segmentations: chooses the reader, and gives the result its identity and its image's grid."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -66,6 +66,14 @@ def files_of(path: Path) -> list[Path]:
     except (InputError, OSError):
         pass  # reading it will say what is wrong
     return list(dict.fromkeys(files))
+
+
+def label_names(path: Path) -> Mapping[int, str]:
+    """What the header of the NIfTI file at `path` calls its label values, used or not. Anything else names none."""
+    try:
+        return _open_image(path, "nifti").label_names if _format_of(path) == "nifti" else {}
+    except (InputError, OSError):
+        return {}  # reading it will say what is wrong
 
 
 def _existing(given: PathLike) -> Path:

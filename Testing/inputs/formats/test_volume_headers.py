@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from segment_comparison import compare
+from segment_comparison import batch, compare
 from segment_comparison.inputs.files import files_of
 from support.compare_command import compared, dices, refused
 from support.reading import assert_like_itk, itk_image, read, refusal, two_labels, with_caret_names
@@ -134,3 +134,20 @@ def test_names_in_a_nifti_extension_choose_segments_and_leave_the_values_usable(
         (row,) = compare(named, plain, segments=chosen).rows()
         assert (row["dice"], row["reference_volume_mm3"]) == (1, 8)
     assert [row["segment"] for row in compare(named, plain, labels={"both": [1, 7]}).rows()] == ["both"]
+
+
+def test_names_in_a_nifti_extension_pair_with_a_folder_of_organs(tmp_path):
+    names = {1: "spleen", 2: "brain", 7: "liver", 9: "heart"}
+    named = with_caret_names(tmp_path / "named.nii.gz", names)
+    (tmp_path / "organs").mkdir()
+    for name, value in (("spleen", 1), ("liver", 7), ("brain", 7)):
+        with_caret_names(tmp_path / "organs" / f"{name}.nii.gz", {}, (two_labels() == value).astype(np.uint8))
+    assert dices(tmp_path / "organs", named) == {"brain": "missing", "liver": 1, "spleen": 1}
+    rows = batch({"case": tmp_path / "organs"}, {"A": {"case": named}}).rows()
+    assert {row["segment"]: row["dice"] for row in rows} == {"brain": 0, "liver": 1, "spleen": 1}
+
+
+def test_two_headers_that_number_the_organs_differently_pair_by_name(tmp_path):
+    first = with_caret_names(tmp_path / "a.nii", {1: "spleen", 7: "liver"})
+    second = with_caret_names(tmp_path / "b.nii", {7: "spleen", 49: "liver"}, two_labels() * 7)
+    assert (dices(first, first), dices(first, second)) == ({"1": 1, "7": 1}, {"spleen": 1, "liver": 1})

@@ -13,9 +13,7 @@ from segment_comparison.inputs.values import check_segment_count
 
 
 def read_vtm(path: Path) -> Segmentation:
-    from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
-
-    from segment_comparison.inputs.formats.vtk_reading import field_texts, run_reader
+    from segment_comparison.inputs.formats.vtk_xml import read_vtk_xml
 
     pieces = data_files(path)
     check_segment_count(len(pieces), str(path))
@@ -23,9 +21,8 @@ def read_vtm(path: Path) -> Segmentation:
     for piece in pieces:
         if not piece.is_file():
             raise InputError(f"{path} lacks its piece {piece}: copy the folder that Slicer saved beside it.")
-        polydata = run_reader(vtkXMLPolyDataReader(), piece)
-        keys = field_texts(polydata)
-        if not (representation := source_representation(keys)):
+        polydata, keys = read_vtk_xml(piece)
+        if not (representation := source_representation(keys)) or not polydata.IsA("vtkPolyData"):
             raise InputError(f"{path} is not a Slicer segmentation: give its meshes one by one.")
         shape = contours_from_polydata(polydata) if representation == "Planar contour" else mesh_from_polydata(polydata)
         segments.append(described_segment(shape, {"Segment_ID": piece.stem, **keys}, "Segment_"))

@@ -2,12 +2,14 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
+from pathlib import Path
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.colours import is_colour
+from segment_comparison.inputs.files import label_names
 from segment_comparison.inputs.structures.label_files import read_label_map
 from segment_comparison.inputs.structures.label_map import Definition, LabelMap, Member, label_map_of, members_of
 from segment_comparison.inputs.structures.listing import Listing, number_in
@@ -42,6 +44,8 @@ class Run:
     """The dataset.json for the label maps that have none of their own."""
     uses_header_names: bool = False
     """Label maps pair with each other by value, and by the names in their headers only with named segments."""
+    header_names: dict[str | None, Mapping[int, str]] = field(default_factory=dict)
+    """By a file's path, all the names in its header, so that an organ that it lacks counts as missed."""
     exact_names: frozenset[Key] = frozenset()
     """Names such as CTVn and CTV_N that one input tells apart, so that their spelling counts."""
     aliases: dict[Key, tuple[Key, str]] = field(default_factory=dict)
@@ -59,7 +63,11 @@ class Run:
 
     def label_map_for(self, listing: Listing) -> LabelMap | None:
         table = self.label_map or self.own_tables.get(listing.identity or "", self.shared_table)
-        return _header_table(listing) if table is None and self.uses_header_names else table
+        return (
+            _header_table(listing, self.header_names.get(listing.identity, {}))
+            if table is None and self.uses_header_names
+            else table
+        )
 
     @property
     def tables(self) -> list[LabelMap]:
@@ -99,8 +107,11 @@ def survey(
     inputs = [each for side in listings for each in side]
     own = {} if label_map else own_tables(inputs)
     unnamed = [entry for each in inputs if not each.has_names for entry in each.entries[:1]]
-    uses_header_names = any(each.has_names for each in inputs) and all(entry.header_name for entry in unnamed)
-    run = Run(label_map, own, shared_table(listings, own, symmetric), uses_header_names)
+    needs_names = any(each.has_names for each in inputs) or _headers_disagree(inputs)
+    uses_header_names = needs_names and all(entry.header_name for entry in unnamed)
+    paths = {each.identity for each in inputs if uses_header_names and each.identity and not each.has_names}
+    header_names: dict[str | None, Mapping[int, str]] = {path: label_names(Path(path)) for path in paths}
+    run = Run(label_map, own, shared_table(listings, own, symmetric), uses_header_names, header_names)
     found = _parts(run, listings)
     if exact_names := _names_told_apart(found):
         run = replace(run, exact_names=exact_names)
@@ -129,9 +140,15 @@ def binary_forms(values: Iterable[int]) -> set[int | str]:
     return {"colour" if is_colour(value) else value for value in values if value in (1, 255) or is_colour(value)}
 
 
-def _header_table(listing: Listing) -> LabelMap | None:
-    named = [Definition(each.header_name, (value,)) for value, each in listing.values.items() if each.header_name]
-    return label_map_of(named) if named else None
+def _header_table(listing: Listing, all_names: Mapping[int, str]) -> LabelMap | None:
+    names = {value: each.header_name for value, each in listing.values.items() if each.header_name} | {**all_names}
+    return label_map_of(Definition(name, (value,)) for value, name in names.items() if value) if names else None
+
+
+def _headers_disagree(inputs: list[Listing]) -> bool:
+    """Whether headers give one name different values, as TotalSegmentator's versions and tasks do."""
+    meanings = {(e.header_name, e.label) for each in inputs for e in each.entries if e.header_name}
+    return len(meanings) > len({name for name, _ in meanings})
 
 
 def _asked_for(run: Run) -> set[Key]:
