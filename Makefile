@@ -85,4 +85,5 @@ $(WINDOWS)/installed: pyproject.toml Testing/slicer-5.10-bundled.txt $(WINDOWS)/
 	$(INSTALL) --python $(BIN)/python --python-platform windows --python-version 3.12 --only-binary :all: \
 		--target $(WINDOWS)/python/Lib/site-packages --requirement pyproject.toml --extra slicer \
 		$(shell grep -E '^(numpy|scipy|SimpleITK)=' Testing/slicer-5.10-bundled.txt) highdicom $(TEST_TOOLS)
+	echo ../../../../SegmentComparison > $(WINDOWS)/python/Lib/site-packages/segment_comparison.pth
 	touch $@
