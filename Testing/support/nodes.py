@@ -174,3 +174,19 @@ def distances(model_node):
 
 def legend(model_node):
     return slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(model_node)
+
+
+def contours(scene, **structures):
+    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    node.GetSegmentation().SetSourceRepresentationName("Planar contour")
+    for name, outlines in structures.items():
+        points, lines, data, segment = vtk.vtkPoints(), vtk.vtkCellArray(), vtk.vtkPolyData(), slicer.vtkSegment()
+        for outline in outlines:
+            ids = [points.InsertNextPoint(*point) for point in outline]
+            lines.InsertNextCell(len(ids) + 1, [*ids, ids[0]])
+        data.SetPoints(points)
+        data.SetLines(lines)
+        segment.SetName(name)
+        segment.AddRepresentation("Planar contour", data)
+        node.GetSegmentation().AddSegment(segment)
+    return node

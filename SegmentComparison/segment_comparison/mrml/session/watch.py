@@ -30,7 +30,8 @@ _EVENTS = {
 class Watch:
     def __init__(self, wake: Callable[[], None]) -> None:
         self._wake = wake
-        self._observers: dict[VtkObject, list[int]] = {}
+        # By id(), since VTK's poly data compares by content and cannot be a key.
+        self._observers: dict[int, tuple[VtkObject, list[int]]] = {}
         self._touched_s: float | None = None
 
     @property
@@ -39,17 +40,19 @@ class Watch:
 
     @property
     def deleted(self) -> list[Node]:
-        return [each for each in self._observers if is_node(each) and each.GetScene() is None]
+        return [each for each, _ in self._observers.values() if is_node(each) and each.GetScene() is None]
 
     def follow(self, nodes: Iterable[Node]) -> None:
         """These nodes, and no others."""
-        wanted = {each for node in nodes for each in (node, *_segment_data(node))}
-        for each in self._observers.keys() - wanted:
-            for tag in self._observers.pop(each):
+        wanted = {id(each): each for node in nodes for each in (node, *_segment_data(node))}
+        for key in self._observers.keys() - wanted.keys():
+            each, tags = self._observers.pop(key)
+            for tag in tags:
                 each.RemoveObserver(tag)
-        for each in wanted - self._observers.keys():
+        for key in wanted.keys() - self._observers.keys():
+            each = wanted[key]
             events = [event for name, own in _EVENTS.items() if each.IsA(name) for event in own]
-            self._observers[each] = [each.AddObserver(event, self.touch) for event in events]
+            self._observers[key] = each, [each.AddObserver(event, self.touch) for event in events]
 
     def touch(self, *_event: object) -> None:
         self._touched_s = time.monotonic()
