@@ -81,7 +81,7 @@ $(WINDOWS)/python/installed:
 	touch $@
 
 # NumPy, SciPy and SimpleITK are those of Slicer 5.10. slicer-core brings its own VTK.
-$(WINDOWS)/installed: pyproject.toml Testing/slicer-5.10-bundled.txt $(WINDOWS)/python/installed | $(BIN)/uv
+$(WINDOWS)/installed: pyproject.toml Testing/slicer-5.10-bundled.txt Makefile $(WINDOWS)/python/installed | $(BIN)/uv
 	$(INSTALL) --python $(BIN)/python --python-platform windows --python-version 3.12 --only-binary :all: \
 		--target $(WINDOWS)/python/Lib/site-packages --requirement pyproject.toml --extra slicer \
 		$(shell grep -E '^(numpy|scipy|SimpleITK)=' Testing/slicer-5.10-bundled.txt) highdicom $(TEST_TOOLS)

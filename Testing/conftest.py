@@ -1,3 +1,5 @@
+import locale
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -7,6 +9,14 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def same_locale():
+    """VTK 9.5 leaves the process in the C locale after a .vtk file, so that later tests would read text as ASCII."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    yield
+    locale.setlocale(locale.LC_CTYPE, before)
 
 
 @pytest.fixture(scope="session")

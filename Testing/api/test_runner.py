@@ -17,6 +17,7 @@ from segment_comparison import Cancelled, InputError, batch, study
 from segment_comparison.api.runner.cases import loading as case_module
 from segment_comparison.api.runner.resume.journal import JOURNAL
 from segment_comparison.api.runner.workers.pool import Pool
+from segment_comparison.outputs.files import patiently
 from segment_comparison.samples.observers import write_simulated_study
 from support.cohorts import all_files, boxes, read_rows, save_batch, source
 
@@ -24,7 +25,7 @@ ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(segment_comparison.__file__).
 
 
 def journal_cases(out):
-    lines = (out / JOURNAL).read_bytes().split(b"\n")[1:-1] if (out / JOURNAL).exists() else []
+    lines = patiently((out / JOURNAL).read_bytes).split(b"\n")[1:-1] if (out / JOURNAL).exists() else []
     return [json.loads(line)["case"] for line in lines]
 
 
