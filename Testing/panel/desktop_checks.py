@@ -82,6 +82,8 @@ def saveThroughDialog(path):
 
 
 class PanelTest(unittest.TestCase):
+    maxDiff = None
+
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         slicer.app.layoutManager().setLayout(FOUR_UP)
@@ -327,6 +329,54 @@ class PanelTest(unittest.TestCase):
             self.drawn()
         slicer.util.selectModule("Data")
         self.drawn()
+        self.assertSameNodes(before, xml_of(slicer.mrmlScene))
+
+    def test_a_case_from_files_leaves_the_users_image_and_chart_as_they_were(self):
+        from segment_comparison.samples import Labelmap
+        from support.saved_scenes import xml_in, xml_of
+
+        self.furnish()
+        for name in ("first", "second"):
+            chart = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotChartNode", name)
+        slicer.modules.plots.logic().ShowChartInLayout(chart)
+        self.drawn()
+        before = xml_of(slicer.mrmlScene)
+        self.showEverything()
+        for name, shift in (("truth", 0), ("method", 3)):
+            Labelmap(boxes(shift), (1, 1, 1)).save(self.folder / name / "case.nrrd")
+        self.panel.tabBar.currentIndex, tab = 1, self.panel.cohortTabs["batch"]
+        tab.ui.reference.currentPath, tab.ui.out.currentPath = str(self.folder / "truth"), str(self.folder / "out")
+        answerFileDialog(self.folder / "method")
+        self.click(tab.ui.addButton)
+        self.click(tab.ui.runButton)
+        tab.ui.worst.selectRow(0)
+        self.drawn()
+        plot, store = slicer.app.layoutManager().plotWidget(0).mrmlPlotViewNode(), self.panel.session.store
+        self.assertIs(plot.GetPlotChartNode(), store.node("histogram"))
+        self.assertTrue(slicer.util.saveScene(str(self.folder / "scene.mrb")))
+        self.assertSameNodes(before, xml_in(self.folder / "scene.mrb"))
+        self.drawn()
+        slicer.util.selectModule("Data")
+        self.drawn()
+        self.assertSameNodes(before, xml_of(slicer.mrmlScene))
+        self.assertIsNone(store.node("outlines"))
+        self.open()
+        slicer.util.loadScene(str(self.folder / "scene.mrb"))
+        self.settle()
+        self.assertIsNone(store.node("outlines"))
+
+    def test_segment_editor_does_not_turn_to_the_outlines(self):
+        from support.saved_scenes import xml_of
+
+        slicer.util.selectModule("SegmentEditor")
+        slicer.util.selectModule("SegmentCompare")
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            slicer.mrmlScene.RemoveNode(node)
+        addLabels(boxes(), "manual")
+        addLabels(boxes(2), "auto")
+        self.drawn()
+        before = xml_of(slicer.mrmlScene)
+        self.showEverything()
         self.assertSameNodes(before, xml_of(slicer.mrmlScene))
 
     def test_a_scene_view_has_the_users_settings(self):

@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-# Saving as such gives data nodes their storage nodes, and the hierarchy lists the results too.
-_CHANGED_BY_ANY_SAVE = ("StorageNode", "SubjectHierarchyNode")
+# Any saving gives data nodes their storage nodes, the hierarchy lists the results too, and the choices are our own.
+_LEFT_OUT = ("StorageNode", "SubjectHierarchyNode", "ScriptedModuleNodeSegmentCompare")
 
 
 def xml_of(scene):
@@ -32,7 +32,7 @@ def settings_in(xml):
     """Every XML attribute of every node, by the node's ID and the attribute's name."""
     found = {}
     for element in ElementTree.fromstring(xml):
-        if not any(part in element.get("id") for part in _CHANGED_BY_ANY_SAVE):
+        if not any(part in element.get("id") for part in _LEFT_OUT):
             references = [each for each in element.attrib.pop("references", "").split(";") if each]
             element.set("references", ";".join(each for each in references if not each.startswith("storage:")))
             found |= {(element.get("id"), name): value for name, value in element.items()}
