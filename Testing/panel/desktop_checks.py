@@ -52,22 +52,29 @@ def trigger(button, title):
     action.trigger()
 
 
+def whenOpen(className, answer):
+    """Call `answer` with the next modal dialog of this class, however long that takes to open."""
+    dialog = slicer.app.activeModalWidget()
+    if dialog and dialog.inherits(className):
+        answer(dialog)
+    else:
+        qt.QTimer.singleShot(300, lambda: whenOpen(className, answer))
+
+
 def answerFileDialog(path):
     """The next one that opens, which must be Qt's own."""
 
-    def answer():
-        dialog = slicer.app.activeModalWidget()
+    def answer(dialog):
         dialog.findChild(qt.QLineEdit, "fileNameEdit").text = str(path)
         dialog.accept()
 
-    qt.QTimer.singleShot(300, answer)
+    whenOpen("QFileDialog", answer)
 
 
 def saveThroughDialog(path):
     """Only the scene, as the Save dialog's first row."""
 
-    def answer():
-        dialog = slicer.app.activeModalWidget()
+    def answer(dialog):
         table = dialog.findChild(qt.QTableWidget, "FileWidget")
         formats = table.cellWidget(0, 1)
         formats.currentIndex = formats.findText(path.suffix, qt.Qt.MatchContains)
@@ -77,7 +84,7 @@ def saveThroughDialog(path):
         table.cellWidget(0, 2).currentPath = str(path.parent)
         dialog.accept()
 
-    qt.QTimer.singleShot(300, answer)
+    whenOpen("QDialog", answer)
     slicer.app.ioManager().openSaveDataDialog()
 
 
