@@ -62,6 +62,7 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/__init__.py
   segment_comparison/geometry/alignment.py
   segment_comparison/geometry/contours/__init__.py
+  segment_comparison/geometry/contours/combining.py
   segment_comparison/geometry/contours/prisms.py
   segment_comparison/geometry/contours/regions.py
   segment_comparison/geometry/contours/slices.py

@@ -198,6 +198,43 @@ def test_a_union_of_structures_is_measured_by_area_too():
     assert (row["segment"], row["dice"], row["hausdorff_mm"]) == ("Whole", 1, 0)
 
 
+@pytest.mark.parametrize("has_ct", [False, True])
+@pytest.mark.parametrize("heights", [(np.arange(20) * 0.625).round(2), [0, 5, 10, 15, 17.5, 20, 22.5, 25, 27.5, 30]])
+def test_reference_slices_end_where_the_reference_does(heights, has_ct):
+    series = ct_series((len(heights), 120, 120), heights=heights)
+    for image in series:
+        image.PixelSpacing = [0.977, 0.977]
+    if has_ct:
+        save_series(series, Path("ct"))
+    paths = [
+        save(rtstruct(series, {"Cord": [square(20, 40, z) for z in own]}), Path(name))
+        for name, own in (("a.dcm", heights[3:8]), ("b.dcm", heights))
+    ]
+    row = row_of(*paths, "--within", "reference-slices")
+    assert (row["dice"], row["hausdorff_mm"]) == pytest.approx((1, 0), abs=0.01 if has_ct else 0.1)
+
+
+def test_the_slices_of_a_mask_may_be_thinner_than_its_pixels():
+    long = np.pad(np.ones((20, 8, 8)), 2)
+    short = long * (np.arange(24) < 7)[:, None, None]
+    paths = (mask(each, (0.977, 0.977, 0.625), (0, 0, 0), name) for each, name in ((short, "a.nii"), (long, "b.nii")))
+    assert row_of(*paths, "--within", "reference-slices")["dice"] == 1
+
+
+@pytest.mark.parametrize("method", ["majority", "staple"])
+def test_contours_meet_their_consensus_as_they_meet_each_other(method):
+    series = ct(AROUND)
+    for rater, high in (("a", 30), ("b", 32), ("c", 32)):
+        save(rtstruct(series, {"Block": [square(20, high, z) for z in (3, 6)]}), Path(f"{rater}.dcm"))
+    words = ["study", "a.dcm", "b.dcm", "c.dcm", "--out", "out", "--no-report", "--save-consensus", "--workers", "1"]
+    assert main([*words, "--consensus", method]) == 0
+    with Path("out/consensus.csv").open(encoding="utf-8") as file:
+        row = next(csv.DictReader(file))
+    assert (row["convention"], float(row["dice"])) == ("mesh", pytest.approx(200 / 244))
+    assert float(row["hausdorff_mm"]) == pytest.approx(np.hypot(2, 2), abs=1e-3)
+    assert row_of("out/consensus/case.seg.nrrd", "b.dcm")["dice"] == 1
+
+
 def block(series):
     return rtstruct(series, {"Block": [square(20, 30, z) for z in (3, 6)], "Isocentre": [[(0, 0, 3)]]})
 

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.contours.combining import combined
 from segment_comparison.geometry.contours.prisms import encloses, shared_volume_mm3, surface, volume_and_centroid
 from segment_comparison.geometry.contours.slices import Planes
-from segment_comparison.geometry.contours.thickness import as_thick_as, united, with_thickness
+from segment_comparison.geometry.contours.thickness import as_thick_as, with_thickness
 from segment_comparison.geometry.grid import apply
 from segment_comparison.geometry.meshes.rasterise import rasterise
 from segment_comparison.geometry.meshes.triangles import area_vectors, corners_of, lengths
@@ -42,6 +43,8 @@ def thicknesses(heights, *others, image=None):
         ([0, 1, 2, 3, 6, 11, 16, 21], [1, 1, 1, 2, 4, 5, 5, 5]),
         ([0, 15, 30, 45], [15] * 4),
         ([0], None),
+        ([0, 9], None),
+        ([0, 0.05, 0.1, 0.15], [0.05] * 4),
         ([0, 45], None),
         ([0, 45, 90, 135], None),
     ],
@@ -56,16 +59,24 @@ def test_other_structures_show_the_slices_in_a_gap_and_around_a_lone_contour():
     assert thicknesses([0, 6], body) == thicknesses([0, 45], body) == [3, 3]
     assert thicknesses([12], UNEVEN) == thicknesses([12], image=UNEVEN) == [4.5]
     assert thicknesses([100], body) == [3]
+    assert thicknesses([0, 9, 18], body) == [3] * 3
+    assert thicknesses([0, 6, 12, 18], body) == [3] * 4
 
 
 def test_structures_on_other_planes_change_nothing():
-    assert thicknesses([0, 3, 6, 9], range(-5, 20), np.arange(1, 30, 3)) == [3] * 4
+    assert thicknesses([0, 3, 6, 9], range(2, 8), np.arange(1, 30, 3)) == [3] * 4
 
 
 def test_the_image_decides_where_the_contours_lie_on_it():
     assert thicknesses([0, 3, 6, 12, 15], image=range(-6, 60, 3)) == [3] * 5
     assert thicknesses([0, 3, 6], image=[0, 3, 6, 100, 103]) == [3] * 3
     assert thicknesses([0.5, 2.5, 4.5], image=range(-6, 60, 3)) == [2] * 3
+
+
+@pytest.mark.parametrize("off_mm", [0.03, 0.15])
+def test_a_hole_slightly_off_its_plane_is_still_a_hole(off_mm):
+    rings = [each for z in range(0, 15, 3) for each in (square(0, 10, z), square(3, 7, z + off_mm))]
+    assert volume_and_centroid(stack(*rings))[0] == pytest.approx(15 * 84)
 
 
 def test_lesions_that_lie_apart_are_not_neighbours():
@@ -101,7 +112,7 @@ def test_holes_that_cross_or_touch_the_outside_are_holes():
 def test_a_union_fills_a_hole_of_one_member_with_another():
     ring = as_thick_as(Contours((square(0, 10, 0), square(2, 8, 0))), 2)
     core = as_thick_as(Contours((square(4, 9, 1),)), 2)
-    both = united([ring, core])
+    both = combined([ring, core])
     assert volume_and_centroid(both)[0] == pytest.approx(128 + 50 - 9)
     assert rasterise(both, AXIAL).count == 128 + 50 - 9
 
@@ -158,6 +169,15 @@ def test_the_overlap_of_tangled_polygons_is_that_of_many_points(seed):
     inside = [in_polygon(points, each) for each in polygons]
     assert volume_and_centroid(first)[0] == pytest.approx(inside[0].mean(), abs=2e-3)
     assert shared_volume_mm3(first, second) == pytest.approx((inside[0] & inside[1]).mean(), abs=2e-3)
+
+
+@given(SEEDS)
+def test_a_majority_of_contours_is_that_of_their_voxels(seed):
+    random = np.random.default_rng(seed)
+    shapes, voxels = zip(*(random_boxes(random) for _ in range(3)), strict=True)
+    agreed, expected = combined(shapes, lambda votes: votes.sum(axis=1) > 1), np.sum(voxels, axis=0) > 1
+    assert volume_and_centroid(agreed)[0] == pytest.approx(expected.sum(), abs=1e-6)
+    assert (rasterise(agreed, AXIAL).to_array(np.zeros(3, int), np.array(expected.shape) - 1) == expected).all()
 
 
 def test_slices_that_are_offset_overlap_in_part():

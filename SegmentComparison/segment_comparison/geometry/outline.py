@@ -28,11 +28,17 @@ class Outline:
     open_border: bool = False
     within: Runs | None = None
     """Only this part of the lattice counts, and faces cut by it are not surface."""
+    cut: Contours | None = None
+    """For contours, their part on the slices that count. It is exact, where `within` is only as fine as the voxels."""
+    open_faces_mm: Floats | None = None
+    """The heights at which they were cut, where they have no surface."""
     _traced: tuple[Runs, Runs] | None = field(default=None, init=False, repr=False)
 
     @cached_property
     def shape(self) -> Shape:
         """The segment's own shape, where the alignment has put it."""
+        if self.cut is not None:
+            return self.cut
         if self.segment is None:
             return Mask(Runs.empty(), self.frame.affine)
         shape, relocation = self.segment.shape, self.frame.relocation(self.owner)
@@ -90,8 +96,8 @@ class Outline:
 
     @property
     def voxels_are_whole(self) -> bool:
-        """False if `within` has cut some off."""
-        return self.voxels.count == self._converted[0].count
+        """False if `within` has cut some off the shape."""
+        return self.cut is not None or self.voxels.count == self._converted[0].count
 
     @cached_property
     def centroid_mm(self) -> Floats:

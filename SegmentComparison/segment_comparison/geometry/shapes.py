@@ -5,12 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
-from segment_comparison.geometry.contours.regions import Regions, regions_of
+from segment_comparison.geometry.contours.regions import Members, Regions, regions_of
 from segment_comparison.geometry.contours.slices import Doubt
 from segment_comparison.geometry.grid import apply, box_corners
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.geometry.voxels.components import connected
 from segment_comparison.geometry.voxels.runs import Runs
+
+_PARALLEL_RADIANS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +103,8 @@ class Contours:
     """None while it is unknown how thick the contours are. Everything about their solid needs it."""
     is_xor: bool = False
     """Whether contours that cross cancel each other, instead of being joined."""
-    parts: Ints | None = None
-    """In a union of structures, the member that each contour belongs to."""
+    members: Members | None = None
+    """Set for a union or a consensus of structures."""
 
     def __bool__(self) -> bool:
         return len(self.polygons_mm) > 0
@@ -115,6 +117,9 @@ class Contours:
         length = np.linalg.norm(normal)
         faces_mm = (self.slices.faces_mm + normal @ matrix[:3, 3]) / length
         return replace(moved, slices=Slices.of(np.asarray(normal / length, float), faces_mm, self.slices.doubt))
+
+    def is_parallel_to(self, other: "Contours") -> bool:
+        return bool(np.linalg.norm(np.cross(self.normal, other.normal)) < _PARALLEL_RADIANS)
 
     def across(self, normal: Floats) -> "Contours":
         """The same, along a normal that differs from its own by rounding only."""
@@ -155,8 +160,8 @@ class Contours:
 
     @cached_property
     def regions(self) -> Regions:
-        parts = np.zeros(len(self.polygons_mm), np.int64) if self.parts is None else self.parts
-        return regions_of(self.polygons_mm, self.layers[1], parts, self.normal, self.is_xor)
+        members = self.members or Members(np.zeros(len(self.polygons_mm), np.int64), 1)
+        return regions_of(self.polygons_mm, self.layers[1], members, self.normal, self.is_xor)
 
 
 Shape = Mask | Mesh | Contours

@@ -30,7 +30,8 @@ def grey_evidence(labels: Mapping[int, Runs]) -> str | None:
     if max(labels) <= 2 * _MANY_VALUES:
         return None
     least = max(2, len(shapes) / 2)
-    has_halo = len(wide) >= least and sum(map(_is_thin, wide)) >= least
+    thin = [runs for runs in wide if _is_thin(runs)] if len(wide) >= least else []
+    has_halo = len(thin) >= least and (len(shapes) > _FEW_VALUES or _touch(shapes, thin))
     crumbs = [runs for runs in shapes if runs.count <= _CRUMB_VOXELS]
     has_crumbs = len(crumbs) > max(_FEW_VALUES, least) and len(shapes) < 0.9 * max(labels) and _touch(shapes, crumbs)
     return "stray values, as at a smoothed edge or after JPEG compression" if has_halo or has_crumbs else None

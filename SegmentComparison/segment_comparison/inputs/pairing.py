@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import align
-from segment_comparison.geometry.contours.thickness import united
+from segment_comparison.geometry.contours.combining import combined
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import union
@@ -215,7 +215,7 @@ def _joined(owner: Segmentation, members: tuple[int, ...], name: str, inputs: li
         return owner.segments[members[0]] if members else None
     shapes = [owner.segments[index].shape for index in members if owner.segments[index].shape]
     known, color = _unions.setdefault(owner, {}), owner.segments[members[0]].color
-    if (members, b"") not in known and (contours := united(shapes)):
+    if (members, b"") not in known and (contours := combined(shapes)):
         known[members, b""] = Segment(contours, name, color=color)
     if (members, b"") in known:
         return known[members, b""]

@@ -18,7 +18,7 @@ from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.conventions import CONVENTIONS, Convention
 from segment_comparison.measures.distances import Distances
 from segment_comparison.measures.notes import explain
-from segment_comparison.measures.region import drawn_slices, everywhere
+from segment_comparison.measures.region import cut_to_drawn_slices, drawn_slices, everywhere
 from segment_comparison.measures.settings import REFERENCE_SLICES, Settings
 from segment_comparison.progress import Progress, no_progress
 
@@ -118,6 +118,8 @@ class Case:
                 within = (everywhere(first.frame) if within is None else within) - ignored
         if within is first.within:
             return first, second
+        if grid_rule == "pair" and self.settings.within == REFERENCE_SLICES and not any(pair.ignored):
+            first, second = cut_to_drawn_slices(first, first), cut_to_drawn_slices(second, first)
         return replace(first, within=within), replace(second, within=within)
 
     def _frame_of(self, test: Segmentation) -> Frame:

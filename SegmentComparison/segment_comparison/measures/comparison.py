@@ -182,6 +182,6 @@ def _has_surface(outline: Outline) -> bool:
     shape = outline.shape
     if isinstance(shape, Mask) or not shape:
         return bool(outline.voxels)
-    if outline.within is None:
+    if outline.within is None or outline.cut:
         return isinstance(shape, Mesh) or bool(shape.regions.areas_mm2.any())
     return bool(MeshSurface.of(outline).mesh if is_open_mesh(shape) else outline.voxels)

@@ -20,6 +20,7 @@ _THICKNESS = {
     "the contours on either side meet half way: give --image the DICOM series to be certain.",
     "skipped slices": "The contours in {source} skip most slices of the image, and those slices count as empty: "
     "interpolate the contours if the structure is meant to be solid.",
+    "off the image": "The contours in {source} do not lie on the slices of their image, so their own spacing was used.",
     "borrowed": "The contours in {source} do not show how thick a slice is, so they are {thickness_mm:.3g} mm thick, "
     "like the slices of their image or else of the other input.",
 }
@@ -50,6 +51,8 @@ def _on_the_numbers(comparison: Comparison) -> Iterator[str]:
         return
     if comparison.directed and (reference.border_points or test.border_points):
         yield _BORDER[comparison.settings.border]
+    elif comparison.settings.border == "open" and frame.full_box is None:
+        yield "Neither input has an image, so no border cuts the segments: give --image (image=) for an open border."
     unit = "mm" if frame.calibrated else "px"
     for side, directed in comparison.directed.items():
         if isinstance(directed, MeshDirected) and directed.at_most_mm > 1.01 * directed.distances_mm.max() + 0.01:

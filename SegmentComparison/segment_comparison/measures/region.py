@@ -1,14 +1,18 @@
 """The regions of a comparison: the one that kappa counts in, and the one that restricts both inputs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import Frame, box_around
+from segment_comparison.geometry.contours.combining import cut_to, drawn_stretches_mm
 from segment_comparison.geometry.grid import spacing_mm
 from segment_comparison.geometry.outline import Outline
 from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.geometry.shapes import Contours
+from segment_comparison.geometry.types import Floats
 from segment_comparison.geometry.voxels.runs import STEPS, Runs, to_indices, union
 from segment_comparison.measures.settings import Settings
 
@@ -67,14 +71,33 @@ def drawn_slices(reference: Outline, test: Outline) -> Runs:
     return union([first_slice.shifted(index * STEPS[axis]) for index in drawn.tolist()])
 
 
+def cut_to_drawn_slices(outline: Outline, reference: Outline) -> Outline:
+    """Contours cut exactly where the reference's slices end, which need not be where the voxels do."""
+    shape, drawn = outline.shape, reference.shape
+    if not (
+        isinstance(shape, Contours) and isinstance(drawn, Contours) and shape and drawn and shape.is_parallel_to(drawn)
+    ):
+        return outline
+    stretches_mm = drawn_stretches_mm(drawn)
+    return replace(outline, cut=cut_to(shape.across(drawn.normal), stretches_mm), open_faces_mm=stretches_mm.ravel())
+
+
 def slice_axis(outline: Outline) -> int:
-    """The lattice axis across the slices: the one with the largest spacing, or else the one nearest to axial."""
-    frame: Frame = outline.frame
+    """The lattice axis across the slices on which the segment was drawn."""
+    frame, shape, grid = outline.frame, outline.shape, outline.full_grid
     if frame.flat_axis is not None:
         return frame.flat_axis
-    grid = outline.full_grid
-    own = grid.affine if grid else frame.affine
-    spacing = spacing_mm(own)
-    coarsest = spacing > 0.99 * spacing.max()
-    across = own[:3, np.where(coarsest, np.abs(own[2, :3]) / spacing, -1).argmax()]
+    if frame.of_case is not None:
+        return 0  # A pair's own lattice has the slices of its contours, or else axial ones.
+    across = (
+        shape.normal if isinstance(shape, Contours) and shape else _across_slices(grid.affine if grid else frame.affine)
+    )
     return int((np.abs(across @ frame.affine[:3, :3]) / spacing_mm(frame.affine)).argmax())
+
+
+def _across_slices(affine: Floats) -> Floats:
+    """Pixels are square, so slices lie across the one spacing that differs. Otherwise the largest, nearest to axial."""
+    spacing = spacing_mm(affine)
+    stands_alone = np.isclose(spacing[:, None], spacing, rtol=0.01).sum(axis=1) == 1
+    candidates = stands_alone if stands_alone.sum() == 1 else spacing > 0.99 * spacing.max()
+    return np.asarray(affine[:3, np.where(candidates, np.abs(affine[2, :3]) / spacing, -1).argmax()])

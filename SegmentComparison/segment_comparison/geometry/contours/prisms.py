@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from segment_comparison.geometry.contours.regions import Regions, following_corners, plane_axes
+from segment_comparison.geometry.contours.slices import SAME_PLANE_MM
 from segment_comparison.geometry.contours.trapezoids import Pieces, cut, in_portions
 from segment_comparison.geometry.shapes import Contours, Mesh
 from segment_comparison.geometry.types import Bools, Floats, Ints
 from segment_comparison.geometry.voxels.runs import ranges
 
 _FIRST, _SECOND, _BOTH = 1, 2, 3
-_PARALLEL_RADIANS = 1e-3
 _ROUNDING = 1e-9
 
 
@@ -29,8 +29,7 @@ def volume_and_centroid(contours: Contours) -> tuple[float, Floats]:
 
 def shared_volume_mm3(first: Contours, second: Contours) -> float | None:
     """The volume that both hold, or None if their slices are not parallel."""
-    turn = second.normal * np.sign(second.normal @ first.normal) - first.normal
-    if np.linalg.norm(turn) > _PARALLEL_RADIANS:
+    if not first.is_parallel_to(second):
         return None
     second = second.across(first.normal)
     (lows, highs), (other_lows, other_highs) = first.layers[0].T, second.layers[0].T
@@ -59,12 +58,18 @@ def encloses(contours: Contours, points_mm: Floats) -> Bools:
     return is_inside
 
 
-def surface(contours: Contours, with_caps: bool = True) -> Mesh:
-    """The solid's outside, anticlockwise from outside: its walls, and the steps between each slice and the next."""
+def surface(contours: Contours, with_caps: bool = True, open_faces_mm: Floats | None = None) -> Mesh:
+    """The solid's outside, anticlockwise from outside: its walls, and the steps between each slice and the next.
+
+    There are no steps without `with_caps`, and none at the heights in `open_faces_mm`.
+    """
     faces_mm, regions = contours.layers[0], contours.regions
     heights = faces_mm.repeat(regions.edge_counts, axis=0).T
     walls = np.stack([regions.x[[0, 1, 1, 0]], regions.y[[0, 1, 1, 0]], heights[[0, 0, 1, 1]]])
-    quads = [np.where(regions.faces_left, walls[:, ::-1], walls), *(_caps(faces_mm, regions) if with_caps else ())]
+    quads = [
+        np.where(regions.faces_left, walls[:, ::-1], walls),
+        *(_caps(faces_mm, regions, open_faces_mm) if with_caps else ()),
+    ]
     corners = np.concatenate(quads, axis=2).T.reshape(-1, 3)
     triangles = (np.arange(0, len(corners), 4)[:, None] + (0, 1, 2, 0, 2, 3)).reshape(-1, 3)
     return Mesh(corners @ np.vstack([plane_axes(contours.normal), contours.normal]), triangles)
@@ -84,7 +89,7 @@ def prisms(contours: Contours, chosen: Ints) -> Mesh:
     return Mesh(vertices, np.concatenate([*map(np.column_stack, walls), lid, lid + count]))
 
 
-def _caps(faces_mm: Floats, regions: Regions) -> Iterator[Floats]:
+def _caps(faces_mm: Floats, regions: Regions, open_faces_mm: Floats | None) -> Iterator[Floats]:
     """(3, 4, n): the corners of the trapezoids that only one of two touching slices covers."""
     slices = np.arange(len(faces_mm))
     touches = np.abs(faces_mm[1:, 0] - faces_mm[:-1, 1]) < _ROUNDING * np.abs(faces_mm).max()
@@ -92,6 +97,10 @@ def _caps(faces_mm: Floats, regions: Regions) -> Iterator[Floats]:
     below = np.concatenate([slices, np.full(len(lowest), -1)])
     above = np.concatenate([np.where(np.append(touches, False), slices + 1, -1), lowest])
     heights_mm = np.concatenate([faces_mm[:, 1], faces_mm[lowest, 0]])
+    if open_faces_mm is not None:
+        rounding_mm = min(SAME_PLANE_MM, np.diff(faces_mm).min() / 4)
+        is_closed = (np.abs(heights_mm[:, None] - open_faces_mm) > rounding_mm).all(axis=1)
+        below, above, heights_mm = below[is_closed], above[is_closed], heights_mm[is_closed]
     for pieces, holders, pair in _overlays(regions, below, regions, above):
         chosen = np.flatnonzero(((holders == _FIRST) | (holders == _SECOND)) & (pieces.areas > 0))
         sides = pieces.edge[chosen] * (pieces.edge.max() + 1) + pieces.edge[chosen + 1]

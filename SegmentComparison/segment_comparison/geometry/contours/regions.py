@@ -4,8 +4,9 @@ A contour that lies within another is a hole, and one within a hole is an island
 one that is stored twice counts once. With XOR, whatever an even number of contours enclose is outside.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,6 +22,23 @@ _WITHIN = 0.99
 _SAME_AREA = 0.999
 _TURN_RADIANS = 0.577215
 """No edge of a real contour runs at exactly this angle, so none is horizontal in the turned plane."""
+
+
+Rule = Callable[[Bools], Bools]
+"""From which of m members hold each of n places, as (n, m), to whether each place is inside."""
+
+
+def any_member(votes: Bools) -> Bools:
+    return np.asarray(votes.any(axis=1))
+
+
+class Members(NamedTuple):
+    """The structures from which a union or a consensus is made. A hole is a hole in its own member only."""
+
+    numbers: Ints
+    """By contour."""
+    total: int
+    rule: Rule = any_member
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +57,7 @@ class Regions:
     depths: Ints
     """By contour: 0 for an outer one, 1 for a hole, 2 for an island in it, or `REPEATED`."""
     is_tangled: Bools
-    """By slice: whether its inside differs from what an odd number of its contours enclose."""
+    """By slice: whether its inside differs from what an odd number of its distinct contours enclose."""
 
     def edges_of(self, slices: Ints) -> tuple[Ints, Ints]:
         """The edges of these slices, and for each the position of its slice in the list. Slice -1 has none."""
@@ -56,7 +74,7 @@ def plane_axes(normal: Floats) -> Floats:
     return np.stack([turned, np.cross(normal, turned)])
 
 
-def regions_of(polygons_mm: Sequence[Floats], slices: Ints, parts: Ints, normal: Floats, is_xor: bool) -> Regions:
+def regions_of(polygons_mm: Sequence[Floats], slices: Ints, members: Members, normal: Floats, is_xor: bool) -> Regions:
     """Fill the contours.
 
     Parameters
@@ -65,8 +83,8 @@ def regions_of(polygons_mm: Sequence[Floats], slices: Ints, parts: Ints, normal:
         The corners of each contour, (n, 3).
     slices
         For each contour, the number of its slice.
-    parts
-        For each contour, the member of a union that it belongs to. A hole is a hole in its own member only.
+    members
+        Which structure each contour belongs to.
     normal
         Of the slices.
     is_xor
@@ -91,10 +109,14 @@ def regions_of(polygons_mm: Sequence[Floats], slices: Ints, parts: Ints, normal:
         owner = polygon[edges][pieces.edge]
         # Within each strip, a contour is entered and left in turn.
         spans = owner.argsort(kind="stable").reshape(-1, 2).T
-        depths += _depths(pieces, owner, spans, parts)
-        is_inside = _inside(spans, depths[owner[spans[0]]], parts[owner[spans[0]]], is_xor)
+        depths += _depths(pieces, owner, spans, members.numbers)
+        span_depths, span_members = depths[owner[spans[0]]], members.numbers[owner[spans[0]]]
+        owns = ((span_members == member) & (span_depths != REPEATED) for member in range(members.total))
+        votes = np.column_stack([_inside(spans[:, own], span_depths[own], len(owner), is_xor) for own in owns])
+        is_inside = members.rule(votes) & votes.any(axis=1)
+        is_odd = _inside(spans[:, span_depths != REPEATED], span_depths, len(owner), is_xor=True)
         areas_mm2 += np.bincount(slices[owner], pieces.areas * is_inside, slice_count)
-        is_tangled[slices[owner[(is_inside != (np.arange(len(owner)) % 2 == 0)) & (pieces.areas > 0)]]] = True
+        is_tangled[slices[owner[(is_inside != is_odd) & (pieces.areas > 0)]]] = True
         lowest, highest, faces_left = _border(pieces, is_inside)
         xs, ys = (np.stack([each[0, lowest], each[1, highest]]) for each in (pieces.x, pieces.y))
         borders.append((xs, ys, faces_left, slices[owner[lowest]]))
@@ -109,9 +131,9 @@ def following_corners(lengths: Ints) -> Ints:
     return following
 
 
-def _depths(pieces: Pieces, owner: Ints, spans: Ints, parts: Ints) -> Ints:
+def _depths(pieces: Pieces, owner: Ints, spans: Ints, members: Ints) -> Ints:
     """For every contour, from the area that it shares with each other one. Those outside this portion get 0."""
-    count = len(parts)
+    count = len(members)
     enter, leave = spans[:, spans[0].argsort()]
     swept = np.append(0, pieces.areas.cumsum())
     areas = np.bincount(owner[enter], swept[leave] - swept[enter], count)
@@ -122,7 +144,7 @@ def _depths(pieces: Pieces, owner: Ints, spans: Ints, parts: Ints) -> Ints:
     shared = np.bincount(pair, swept[np.minimum(leave[earlier], leave[later])] - swept[enter[later]], len(pairs))
     first, second = np.divmod(pairs, count)
     inner, outer = np.where(areas[first] <= areas[second], [first, second], [second, first])
-    is_nested = (shared > _WITHIN * areas[inner]) & (parts[inner] == parts[outer])
+    is_nested = (shared > _WITHIN * areas[inner]) & (members[inner] == members[outer])
     is_repeat = is_nested & (areas[inner] > _SAME_AREA * areas[outer])
     depths, repeats = np.zeros(count, np.int64), inner[is_repeat]
     inner, outer = inner[is_nested & ~is_repeat], outer[is_nested & ~is_repeat]
@@ -132,17 +154,13 @@ def _depths(pieces: Pieces, owner: Ints, spans: Ints, parts: Ints) -> Ints:
     return depths
 
 
-def _inside(spans: Ints, depths: Ints, parts: Ints, is_xor: bool) -> Bools:
-    """For each trapezoid. The most deeply nested contour around it decides."""
-    is_inside = np.zeros(spans.size, bool)
-    for part in np.unique(parts):
-        own = (parts == part) & (depths != REPEATED)
-        in_part = np.zeros(spans.size, bool)
-        if is_xor:
-            in_part = np.bincount(spans[:, own].ravel(), minlength=spans.size).cumsum() % 2 == 1
-        for depth in () if is_xor else np.unique(depths[own]):
-            in_part[_covered(spans[:, own & (depths == depth)], spans.size)] = depth % 2 == 0
-        is_inside |= in_part
+def _inside(spans: Ints, depths: Ints, count: int, is_xor: bool) -> Bools:
+    """For each of `count` trapezoids. The most deeply nested contour around it decides."""
+    if is_xor:
+        return np.asarray(np.bincount(spans.ravel(), minlength=count).cumsum() % 2 == 1)
+    is_inside = np.zeros(count, bool)
+    for depth in np.unique(depths):
+        is_inside[_covered(spans[:, depths == depth], count)] = depth % 2 == 0
     return is_inside
 
 

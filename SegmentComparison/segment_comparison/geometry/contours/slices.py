@@ -8,16 +8,17 @@ import numpy as np
 
 from segment_comparison.geometry.types import Bools, Floats, Ints
 
-SAME_PLANE_MM = 0.1
+SAME_PLANE_MM = 0.2
 """Stored coordinates are rounded, so positions this near each other may be one plane."""
 
 _THICKEST_SLICE_MM = 10.5
+_THICKEST_SEEN_ONCE_MM = 5.5
 _THICKEST_IN_A_ROW_MM = 21.0
 _ROUNDING = 0.1
 
-Doubt = Literal["", "wide gap", "skipped slices", "borrowed"]
+Doubt = Literal["", "wide gap", "skipped slices", "off the image", "borrowed"]
 """What a user should know about the thickness: a gap was taken for thick slices; the image has slices between those
-that were drawn on; or the thickness is not the drawing's own."""
+that were drawn on; the contours do not lie on the image's slices; or the thickness is not the drawing's own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +43,20 @@ def numbered_planes(heights_mm: Floats, rounding_mm: float) -> tuple[Floats, Int
     return np.asarray(np.bincount(numbers, heights_mm) / np.bincount(numbers), float), numbers
 
 
+def plane_rounding_mm(heights_mm: Sequence[Floats], noise_mm: float, size_mm: float) -> float:
+    """How far apart two contours of one plane can be, given each structure's heights and the size of the largest.
+
+    Slices may be thinner than `SAME_PLANE_MM`, as in micro-CT, which shows in a row of equal gaps well above the noise.
+    """
+    gaps_mm = (np.diff(numbered_planes(own, noise_mm)[0]) for own in heights_mm)
+    thinnest_mm = min(own[_in_a_row(own, 2)].min(initial=np.inf) for own in gaps_mm)
+    return float(max(min(SAME_PLANE_MM, thinnest_mm / 4, size_mm / 50), min(noise_mm, SAME_PLANE_MM)))
+
+
 def slice_faces_mm(
     heights_mm: Floats,
-    boxes_mm: Floats,
     structures: Sequence[Ints],
+    boxes_mm: Sequence[Floats],
     image_mm: Floats | None = None,
     is_complete: bool = True,
 ) -> list[tuple[Floats, Doubt] | None]:
@@ -55,10 +66,10 @@ def slice_faces_mm(
     ----------
     heights_mm
         Of the planes on which anything is drawn, rising.
-    boxes_mm
-        (n, 2, 2): the lowest and the highest corner of what is drawn on each plane.
     structures
         For each structure, the numbers of its planes, rising.
+    boxes_mm
+        For each structure, (n, 2, 2): the lowest and the highest corner of what it has on each of its planes.
     image_mm
         The heights of the image's slices, rising, if any are known.
     is_complete
@@ -66,12 +77,19 @@ def slice_faces_mm(
     """
     listed_mm = np.empty(0) if image_mm is None or is_complete else image_mm
     is_drawn = np.zeros((len(structures), len(heights_mm)), bool)
-    for row, planes in zip(is_drawn, structures, strict=True):
+    all_boxes_mm = np.tile([[np.inf], [-np.inf]], (len(heights_mm), 1, 2))
+    for row, planes, own in zip(is_drawn, structures, boxes_mm, strict=True):
         row[planes] = True
+        all_boxes_mm[planes, 0] = np.minimum(all_boxes_mm[planes, 0], own[:, 0])
+        all_boxes_mm[planes, 1] = np.maximum(all_boxes_mm[planes, 1], own[:, 1])
+    has_image = image_mm is not None and is_complete and len(image_mm) > 1
     found: list[tuple[Floats, Doubt] | None] = []
-    for planes in structures:
-        on_image = faces_on_image_mm(image_mm, heights_mm[planes]) if image_mm is not None and is_complete else None
-        found.append(on_image or _from_the_drawing(heights_mm, boxes_mm, is_drawn, planes, listed_mm))
+    for planes, own in zip(structures, boxes_mm, strict=True):
+        faces = faces_on_image_mm(image_mm, heights_mm[planes]) if image_mm is not None and has_image else None
+        if faces is None:
+            faces = _from_the_drawing(heights_mm, all_boxes_mm, is_drawn, planes, _touch(own), listed_mm)
+            faces = (faces[0], "off the image") if faces and has_image else faces
+        found.append(faces)
     known = [np.diff(each[0]).ravel() for each in found if each]
     usual_mm = np.median(np.concatenate(known)) if known else None
     return [
@@ -83,13 +101,14 @@ def slice_faces_mm(
 def faces_on_image_mm(image_mm: Floats, heights_mm: Floats) -> tuple[Floats, Doubt] | None:
     """The faces of the image's slices at these heights, or None unless each height has a slice of its own."""
     slices, gaps_mm = ((image_mm[1:] + image_mm[:-1]) / 2).searchsorted(heights_mm), np.diff(image_mm)
-    if not len(gaps_mm) or (np.abs(image_mm[slices] - heights_mm) > SAME_PLANE_MM).any() or not np.diff(slices).all():
+    if not len(gaps_mm) or not np.diff(slices).all():
+        return None
+    if np.abs(image_mm[slices] - heights_mm).max() > min(SAME_PLANE_MM, gaps_mm.min() / 4):
         return None
     usual_mm = float(np.sort(gaps_mm)[(len(gaps_mm) - 1) // 2])
     # Only a gap far wider than the slices lies between separate blocks of them.
     is_filled = gaps_mm <= max(_THICKEST_SLICE_MM, (2 + _ROUNDING) * usual_mm)
-    skips = len(slices) > 3 and np.median(np.diff(slices)) > 1
-    return _faces_mm(image_mm, is_filled, is_filled, usual_mm)[slices], "skipped slices" if skips else ""
+    return _faces_mm(image_mm, is_filled, is_filled, usual_mm)[slices], _skipping(slices)
 
 
 def centred_faces_mm(heights_mm: Floats, thickness_mm: float) -> Floats:
@@ -99,21 +118,24 @@ def centred_faces_mm(heights_mm: Floats, thickness_mm: float) -> Floats:
 
 
 def _from_the_drawing(
-    heights_mm: Floats, boxes_mm: Floats, is_drawn: Bools, planes: Ints, listed_mm: Floats
+    heights_mm: Floats, boxes_mm: Floats, is_drawn: Bools, planes: Ints, own_touches: Bools, listed_mm: Floats
 ) -> tuple[Floats, Doubt] | None:
-    """Other structures show which slices lie in this one's gaps and beyond its ends, unless they are drawn finer."""
+    """Other structures show which slices lie in this one's gaps and beyond its ends.
+
+    One that is drawn finer than this one counts only if it is on all of this one's planes, as a body outline is.
+    """
     own_gaps_mm = np.diff(heights_mm[planes])
-    is_regular = _in_a_row(own_gaps_mm, 2) & (own_gaps_mm < (1 + 2 * _ROUNDING) * own_gaps_mm.min(initial=np.inf))
-    is_regular &= own_gaps_mm <= _THICKEST_SLICE_MM
+    is_regular = _in_a_row(own_gaps_mm, 3) & own_touches & (own_gaps_mm <= _THICKEST_SLICE_MM)
+    is_regular &= own_gaps_mm < (1 + 2 * _ROUNDING) * own_gaps_mm.min(initial=np.inf)
     gap_of_plane = planes.searchsorted(np.arange(len(heights_mm)))
     is_between = np.concatenate([[False], is_regular, [False]])[gap_of_plane]
     is_between[planes] = False
-    alike = is_drawn[:, planes].any(axis=1) & ~is_drawn[:, is_between].any(axis=1)
+    alike = is_drawn[:, planes].all(axis=1) | (is_drawn[:, planes].any(axis=1) & ~is_drawn[:, is_between].any(axis=1))
     known = np.flatnonzero(is_drawn[alike].any(axis=0))
-    gaps_mm, (lows, highs) = np.diff(heights_mm[known]), boxes_mm[known].swapaxes(0, 1)
-    touches = (np.maximum(lows[1:], lows[:-1]) <= np.minimum(highs[1:], highs[:-1])).all(axis=1)
+    gaps_mm, touches = np.diff(heights_mm[known]), _touch(boxes_mm[known])
     in_a_row = _in_a_row(gaps_mm, 3) & (gaps_mm <= _THICKEST_IN_A_ROW_MM)
-    is_step = in_a_row | ((touches | _in_a_row(gaps_mm, 2)) & (gaps_mm <= _THICKEST_SLICE_MM))
+    widest_mm = np.where(_in_a_row(gaps_mm, 2), _THICKEST_SLICE_MM, _THICKEST_SEEN_ONCE_MM)
+    is_step = in_a_row | (touches & (gaps_mm <= widest_mm))
     if not is_step.any():
         return None
     step_mm = float(gaps_mm[is_step].min())
@@ -125,7 +147,17 @@ def _from_the_drawing(
     is_filled = is_sure | ((steps <= 2 + _ROUNDING) & touches & ~holds_a_slice)
     own = known.searchsorted(planes)
     is_doubtful = np.concatenate([[False], is_filled & ~is_sure, [False]])[[own, own + 1]].any()
-    return _faces_mm(heights_mm[known], is_filled, is_sure, step_mm)[own], "wide gap" if is_doubtful else ""
+    return _faces_mm(heights_mm[known], is_filled, is_sure, step_mm)[own], "wide gap" if is_doubtful else _skipping(own)
+
+
+def _skipping(slices: Ints) -> Doubt:
+    return "skipped slices" if len(slices) > 3 and np.median(np.diff(slices)) > 1 else ""
+
+
+def _touch(boxes_mm: Floats) -> Bools:
+    """Whether each box overlaps the next."""
+    lows, highs = boxes_mm.swapaxes(0, 1)
+    return np.asarray((np.maximum(lows[1:], lows[:-1]) <= np.minimum(highs[1:], highs[:-1])).all(axis=1))
 
 
 def _in_a_row(gaps_mm: Floats, count: int) -> Bools:

@@ -1,4 +1,4 @@
-"""Gives the contours of a structure set their thickness, and joins structures."""
+"""Gives the contours of a structure set their thickness."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,12 +13,12 @@ from segment_comparison.geometry.contours.slices import (
     Planes,
     centred_faces_mm,
     numbered_planes,
+    plane_rounding_mm,
     slice_faces_mm,
 )
 from segment_comparison.geometry.segmentation import Segment
-from segment_comparison.geometry.shapes import Contours, Shape, Slices
+from segment_comparison.geometry.shapes import Contours, Slices
 from segment_comparison.geometry.types import Floats, Ints
-from segment_comparison.geometry.voxels.runs import ranges
 
 _MOST_TILT_MM = 0.5
 
@@ -67,35 +67,16 @@ def check_parallel(contours: Contours) -> None:
         )
 
 
-def united(shapes: Sequence[Shape]) -> Contours | None:
-    """The union, or None unless all are contours, on known and parallel slices and not of the XOR type."""
-    members = [each for each in shapes if isinstance(each, Contours)]
-    slices = [each.slices for each in members if each.slices and not each.is_xor]
-    if not slices or len(slices) < len(shapes) or any((each.normal != slices[0].normal).any() for each in slices):
-        return None
-    levels_mm, level = numbered_planes(np.concatenate([each.faces_mm for each in slices]).ravel(), 1e-6)
-    # A contour is cut wherever another member's slice ends, so that slices are either the same or apart.
-    first, counts = level[::2], level[1::2] - level[::2]
-    polygons = [polygon for each in members for polygon in each.polygons_mm]
-    parts = np.arange(len(members)).repeat([len(each.polygons_mm) for each in members]).repeat(counts)
-    faces_mm = levels_mm[ranges(first, counts)[:, None] + (0, 1)]
-    doubt = max(each.doubt for each in slices)
-    chosen = np.arange(len(polygons)).repeat(counts)
-    return Contours(
-        tuple(polygons[number] for number in chosen), Slices(slices[0].normal, faces_mm, doubt), parts=parts
-    )
-
-
 def _sliced(structures: list[Contours], normal: Floats, image: Planes | None) -> list[Contours]:
     heights_mm, planes = _planes(structures, normal)
-    boxes_mm = np.tile([[np.inf], [-np.inf]], (len(heights_mm), 1, 2))
-    for contours, own in zip(structures, planes, strict=True):
-        flat = contours.hull_mm @ plane_axes(normal).T
-        np.minimum.at(boxes_mm[:, 0], own, np.minimum.reduceat(flat, contours.first_corners))
-        np.maximum.at(boxes_mm[:, 1], own, np.maximum.reduceat(flat, contours.first_corners))
-    distinct = [np.unique(own, return_inverse=True) for own in planes]
+    distinct, boxes_mm = [np.unique(own, return_inverse=True) for own in planes], []
+    for contours, (own, plane) in zip(structures, distinct, strict=True):
+        flat, boxes = contours.hull_mm @ plane_axes(normal).T, np.tile([[np.inf], [-np.inf]], (len(own), 1, 2))
+        np.minimum.at(boxes[:, 0], plane, np.minimum.reduceat(flat, contours.first_corners))
+        np.maximum.at(boxes[:, 1], plane, np.maximum.reduceat(flat, contours.first_corners))
+        boxes_mm.append(boxes)
     image_mm = image.heights_mm(normal) if image else None
-    found = slice_faces_mm(heights_mm, boxes_mm, [own for own, _ in distinct], image_mm, not image or image.is_complete)
+    found = slice_faces_mm(heights_mm, [own for own, _ in distinct], boxes_mm, image_mm, not image or image.is_complete)
     return [
         replace(contours, slices=Slices.of(normal, each[0][plane], each[1])) if each else contours
         for contours, each, (_, plane) in zip(structures, found, distinct, strict=True)
@@ -105,8 +86,8 @@ def _sliced(structures: list[Contours], normal: Floats, image: Planes | None) ->
 def _planes(structures: list[Contours], normal: Floats) -> tuple[Floats, list[Ints]]:
     """The heights of the planes, and for each structure the plane of each of its contours."""
     size_mm = max(float(np.ptp(each.hull_mm, axis=0).max()) for each in structures)
-    rounding_mm = min(SAME_PLANE_MM, 3 * _tilt_mm(structures[0], normal) + 2e-3 * size_mm)
     own_heights = [_heights_mm(each, normal) for each in structures]
+    rounding_mm = plane_rounding_mm(own_heights, 3 * _tilt_mm(structures[0], normal) + 1e-4 * size_mm, size_mm)
     heights_mm, planes = numbered_planes(np.concatenate(own_heights), rounding_mm)
     return heights_mm, np.split(planes, np.cumsum([len(each) for each in own_heights])[:-1])
 

@@ -17,9 +17,9 @@ from segment_comparison.geometry.contours.thickness import as_thick_as
 from segment_comparison.geometry.grid import spacing_mm, translated
 from segment_comparison.geometry.meshes.nesting import nesting
 from segment_comparison.geometry.shapes import Contours, Mesh
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.types import Bools, Floats, Ints
 from segment_comparison.geometry.voxels.lattice import nearest_voxel_map, reindexed
-from segment_comparison.geometry.voxels.runs import Runs, ranges, to_keys, union
+from segment_comparison.geometry.voxels.runs import Runs, ranges, to_keys, voted
 
 _CUTS_AT_A_TIME = 1 << 18
 _ROUNDING = 4e-7
@@ -90,23 +90,26 @@ def _stack(contours: Contours, lone_step_mm: float) -> tuple[float, ...]:
 
 
 def _filled(contours: Contours, affine: Floats) -> Runs:
-    """Slices in which contours cross or repeat are painted contour by contour, from the outermost inwards."""
+    members = contours.members
+    if members is None:
+        return _painted(contours, np.ones(len(contours.polygons_mm), bool), affine)
+    return voted([_painted(contours, members.numbers == each, affine) for each in range(members.total)], members.rule)
+
+
+def _painted(contours: Contours, is_chosen: Bools, affine: Floats) -> Runs:
+    """Slices in which contours cross are painted contour by contour, from the outermost inwards."""
     regions, slices = contours.regions, contours.layers[1]
-    parts = np.zeros_like(slices) if contours.parts is None else contours.parts
-    is_tangled = regions.is_tangled[slices] & (not contours.is_xor)
-    is_kept = ~regions.is_tangled[slices] | (regions.depths != REPEATED)
+    is_kept = is_chosen & (regions.depths != REPEATED)
+    is_tangled = (regions.is_tangled[slices] | bool(contours.members)) & (not contours.is_xor)
     plain = np.flatnonzero(is_kept & ~is_tangled)
-    solids = [_inside(prisms(contours, plain), affine)] if len(plain) else []
-    for part in np.unique(parts[is_tangled]):
-        solid, own = Runs.empty(), is_kept & is_tangled & (parts == part)
-        for depth in np.unique(regions.depths[own]):
-            waiting = np.flatnonzero(own & (regions.depths == depth))
-            while len(waiting):
-                one_per_slice = np.unique(slices[waiting], return_index=True)[1]
-                voxels = _inside(prisms(contours, waiting[one_per_slice]), affine)
-                solid, waiting = solid - voxels if depth % 2 else solid | voxels, np.delete(waiting, one_per_slice)
-        solids.append(solid)
-    return union(solids)
+    solid = _inside(prisms(contours, plain), affine) if len(plain) else Runs.empty()
+    for depth in np.unique(regions.depths[is_kept & is_tangled]):
+        waiting = np.flatnonzero(is_kept & is_tangled & (regions.depths == depth))
+        while len(waiting):
+            one_per_slice = np.unique(slices[waiting], return_index=True)[1]
+            voxels = _inside(prisms(contours, waiting[one_per_slice]), affine)
+            solid, waiting = solid - voxels if depth % 2 else solid | voxels, np.delete(waiting, one_per_slice)
+    return solid
 
 
 def crossing_shells(mesh: Mesh, affine: Floats) -> list[int]:

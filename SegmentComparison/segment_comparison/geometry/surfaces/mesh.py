@@ -66,8 +66,8 @@ class MeshSurface:
         if isinstance(shape, Mesh):
             return MeshSurface(_seen_part(_with_area(shape), outline), shape)
         if isinstance(shape, Contours):
-            outer = _with_area(prisms.surface(shape, with_caps=frame.flat_axis is None))
-            return MeshSurface(_seen_part(outer, outline), shape)
+            outer = _with_area(prisms.surface(shape, frame.flat_axis is None, outline.open_faces_mm))
+            return MeshSurface(_seen_part(outer, replace(outline, within=None) if outline.cut else outline), shape)
         if outline.is_converted and outline.within is None and frame.flat_axis is None:
             # Triangles need no common lattice, so the mask keeps its own voxels.
             outline = replace(outline, frame=replace(frame, affine=shape.affine))

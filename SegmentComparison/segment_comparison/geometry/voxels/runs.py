@@ -4,7 +4,7 @@ A voxel is one 64-bit key that holds its three indices, so a neighbour is a cons
 are sorts. Time and memory follow a shape's surface, not its volume or the size of the image around it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -178,6 +178,21 @@ def union(sets: Sequence[Runs]) -> Runs:
 def in_at_least(sets: Sequence[Runs], votes: int) -> Runs:
     """The voxels that at least `votes` of the sets hold."""
     return _joined(*_covered([runs.starts for runs in sets], [runs.ends for runs in sets], votes))
+
+
+def votes_of(sets: Sequence[Runs]) -> tuple[Ints, Ints, Bools]:
+    """The starts and ends of the stretches that the same sets hold, and as (stretches, sets) which those are."""
+    edges = np.unique(np.concatenate([edge for runs in sets for edge in (runs.starts, runs.ends)]))
+    votes = np.column_stack([runs.contains(edges[:-1]) for runs in sets])
+    is_held = votes.any(axis=1)
+    return edges[:-1][is_held], edges[1:][is_held], votes[is_held]
+
+
+def voted(sets: Sequence[Runs], rule: Callable[[Bools], Bools]) -> Runs:
+    """The voxels for which `rule` accepts the sets that hold them."""
+    starts, ends, votes = votes_of(sets)
+    chosen = rule(votes)
+    return Runs.merged(starts[chosen], ends[chosen])
 
 
 def _covered(starts: list[Ints], ends: list[Ints], depth: int) -> tuple[Ints, Ints]:

@@ -62,8 +62,10 @@ def data_files(headers: Iterable[Path], entries: Iterable[Path]) -> set[Path]:
 
 
 def without_pictures(files: Mapping[Path, T]) -> dict[Path, T]:
-    """Beside a volume, a mesh or DICOM, a picture is a preview or a screenshot. Among pictures alone, all stay."""
-    return {path: each for path, each in files.items() if format_of(path) != "picture"} or dict(files)
+    """Beside a volume, a mesh or DICOM, a picture is a preview. Beside another picture, a JPEG is the photograph."""
+    others = {path: each for path, each in files.items() if format_of(path) != "picture"}
+    lossless = {path: each for path, each in files.items() if path.suffix.lower() not in (".jpg", ".jpeg")}
+    return others or lossless or dict(files)
 
 
 def structure_files(folder: Path) -> dict[str, Path]:

@@ -145,7 +145,7 @@ def _options_for_indices(picture: Any, counts: Counter[Pixel], options: ReadOpti
     named = options.named_values - {0}
     names_colours = named & colours or any(value > 255 for value in named)
     is_shuffled = index_of.get(0, 0) != 0  # as when an optimiser made the palette
-    is_named = named & indices and not names_colours and not is_shuffled and any(map(is_colour, colours))
+    is_named = named and not names_colours and not is_shuffled and any(map(is_colour, colours))
     if not is_named and len(counts) == len(indices):
         return None
     background = options.background_label

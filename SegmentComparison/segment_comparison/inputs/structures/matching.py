@@ -108,15 +108,17 @@ def mapping_needed(reference: Listing, test: Listing, guess: dict[int, int]) -> 
 
 def _check_binary_mask(reference: Listing, test: Listing, run: Run) -> None:
     """Where 1, 255 and a colour have not been taken for one structure, each would be scored as wholly wrong."""
-    if run.tells_binary_apart or run.aliases or (run.label_map and run.label_map.links):
+    if run.aliases or (run.label_map and run.label_map.links) or not (reference.values and test.values):
         return
     first, second = binary_forms(reference.values), binary_forms(test.values)
-    differ = (first and second and first != second) or ("colour" in first) != ("colour" in second)
-    if differ and reference.values and test.values and not reference.values.keys() & test.values.keys():
+    coloured, plain = (reference, test) if "colour" in first else (test, reference)
+    mixes_colours = ("colour" in first) != ("colour" in second) and plain.values.keys() - coloured.values.keys()
+    mixes_forms = first and second and first != second and not reference.values.keys() & test.values.keys()
+    if mixes_colours or (mixes_forms and not run.tells_binary_apart):
         own, other = ([entry.handle for entry in side.values.values()] for side in (reference, test))
         raise InputError(
             f"{reference.source} has the labels {listed(map(str, own), 8)}, and {test.source} has "
-            f"{listed(map(str, other), 8)}. As there are several structures, say which goes with which in --labels, "
+            f"{listed(map(str, other), 8)}. Say which goes with which in --labels, "
             f"such as labels={ {own[0]: other[0]} }."
         )
 

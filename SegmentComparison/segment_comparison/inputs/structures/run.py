@@ -284,7 +284,10 @@ def _keys_of_segment(run: Run, found: _Sides, member: Member) -> set[Key]:
             positions = [n for n in listing.find(member) if not (is_value and listing.entries[n].name)] or [
                 n for n, entry in enumerate(listing.entries) if entry.id == member
             ]
-            keys.update(run.key(part) for part in parts if len(part.members) == 1 and part.members[0] in positions)
+            table = run.label_map_for(listing)
+            unions = {("name", key) for key, each in table.by_name.items() if each.members[1:]} if table else set()
+            single = (part for part in parts if len(part.members) == 1 and part.key not in unions)
+            keys.update(run.key(part) for part in single if part.members[0] in positions)
         if keys:
             return keys
     return set()

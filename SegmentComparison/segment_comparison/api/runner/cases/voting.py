@@ -7,12 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from segment_comparison.api.runner.cases.loading import NOT_ANNOTATED, LoadedCase, not_annotated
-from segment_comparison.cohort.consensus import consensus
+from segment_comparison.cohort.consensus import consensus, consensus_rule
 from segment_comparison.cohort.design import CaseDesign
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.alignment import Frame, frame_for
+from segment_comparison.geometry.contours.combining import combined
 from segment_comparison.geometry.grid import Grid, translated
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.shapes import Contours, Mask, Shape
 from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.geometry.voxels.runs import Runs, union
 from segment_comparison.inputs.colours import is_colour
@@ -34,10 +36,11 @@ def voters_of(design: CaseDesign, without: str | None = None) -> list[int]:
     return list(first_runs.values())
 
 
-def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segmentation:
+def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str, keeps_contours: bool = False) -> Segmentation:
     """The structures that at least two of the voters looked for. A voter who has no such segment votes against.
 
-    Voxels that any voter ignores get no vote, and become the segment `ignore`.
+    Voxels that any voter ignores get no vote, and become the segment `ignore`. With `keeps_contours`, the consensus
+    of contours is not turned into voxels, so that it is measured as its voters are.
     """
     if len(voters) < FEWEST_VOTERS:
         raise InputError(f"The case {loaded.design.name} has no consensus, which takes two human raters: add one.")
@@ -56,16 +59,20 @@ def consensus_of(loaded: LoadedCase, voters: Sequence[int], method: str) -> Segm
             owner: own.get(structure.name) for owner, own, skips in ballots if name_key(structure.name) not in skips
         }
         if structure.is_shared and len(drawn) >= FEWEST_VOTERS:
-            votes = [case.frame.voxels(case.outline(segment, owner).shape)[0] for owner, segment in drawn.items()]
-            voxels = _image_voxels(grid, [*votes, ignored]) - ignored.count
-            chosen = consensus([each - ignored for each in votes] if ignored else votes, method, voxels)
+            shapes = [case.outline(segment, owner).shape for owner, segment in drawn.items()]
+            agreed = _of_contours(shapes, method, case.frame) if keeps_contours and not ignored else None
+            if agreed is None:
+                votes = [case.frame.voxels(shape)[0] for shape in shapes]
+                voxels = _image_voxels(grid, [*votes, ignored]) - ignored.count
+                chosen = consensus([each - ignored for each in votes] if ignored else votes, method, voxels)
+                agreed = Mask(chosen, case.frame.affine)
             color = next((segment.color for segment in drawn.values() if segment and segment.color), None)
             name: str | None = structure.name
             label = None if kind == "value" else _common_label(drawn.values())
             # A .seg.nrrd file holds 0 and colours only as names.
             if kind == "value" and int(value) > 0 and not is_colour(int(value)):
                 name, label = None, int(value)
-            segments.append(Segment(Mask(chosen, case.frame.affine), name, label, color=color))
+            segments.append(Segment(agreed, name, label, color=color))
     if ignored:
         segments.append(Segment(Mask(ignored, case.frame.affine), IGNORE))
     source = f"the {'STAPLE' if method == 'staple' else method} consensus"
@@ -87,6 +94,16 @@ def against_consensus(loaded: LoadedCase, others: Segmentation, voters: Sequence
         if any(side and side.shape for side in (pair.reference, pair.test))
     ]
     return case.compare(others, rater, pairs)
+
+
+def _of_contours(shapes: Sequence[Shape], method: str, of_case: Frame) -> Shape | None:
+    """None unless the voters drew contours that can be combined."""
+    contours = [shape for shape in shapes if isinstance(shape, Contours) and shape]
+    if not contours or combined(shapes) is None:
+        return None
+    frame = frame_for(contours, of_case)
+    votes = [frame.voxels(shape)[0] for shape in shapes]
+    return combined(shapes, consensus_rule(votes, method, _image_voxels(frame.full_grid, votes)))
 
 
 def _ignored_by(loaded: LoadedCase, case: Case, numbers: Sequence[int]) -> Runs:

@@ -220,7 +220,7 @@ def _score_raters(loaded: LoadedCase, raters: Sequence[str], failure: Failure | 
                 grid = loaded.grid_of.get(number, -1)
                 voters = [voter for voter in voters_of(design, rater) if loaded.grid_of.get(voter) == grid]
                 if grid not in others:
-                    others[grid] = consensus_of(loaded, voters, loaded.recipe.consensus or "")
+                    others[grid] = consensus_of(loaded, voters, loaded.recipe.consensus or "", keeps_contours=True)
                 rows = _values(against_consensus(loaded, others[grid], voters, number), measures)
                 outcomes.append({"item": number, "voters": len(voters), "grid": grid, "rows": rows})
             except Exception as error:

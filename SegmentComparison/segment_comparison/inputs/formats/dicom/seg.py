@@ -108,7 +108,7 @@ def _faces_mm(dataset: Any, stack: Stack, image: Series | None, omits_frames: bo
     )
     omitted_mm = (heights_mm[:-1] + gaps_mm / 2)[is_omitted]
     boxes_mm = np.zeros((len(heights_mm), 2, 2))
-    (found,) = slice_faces_mm(heights_mm, boxes_mm, [np.arange(len(heights_mm))], omitted_mm, is_complete=False)
+    (found,) = slice_faces_mm(heights_mm, [np.arange(len(heights_mm))], [boxes_mm], omitted_mm, is_complete=False)
     if found:
         return found[0]
     if lone_mm := thickness_mm or (image and slice_step_mm(image.grid.affine, normal)):
