@@ -18,7 +18,7 @@ from segment_comparison.inputs.formats.folder import read_folder, structure_file
 from segment_comparison.inputs.formats.streams import check_is_file
 from segment_comparison.inputs.image import Image
 from segment_comparison.inputs.read_options import ReadOptions
-from segment_comparison.paths import expanded
+from segment_comparison.paths import expanded, resolved
 
 PathLike = str | os.PathLike[str]
 
@@ -49,7 +49,7 @@ def read_path(given: PathLike, options: ReadOptions) -> Segmentation:
         raise InputError(f"{path} holds no segmentation files: name a file, or a folder with one file per organ.")
     if segmentation.grid is None and image_path is not None:
         segmentation = replace(segmentation, grid=image_grid(image_path))
-    return replace(segmentation, identity=str(path.resolve()))
+    return replace(segmentation, identity=str(resolved(path)))
 
 
 def files_of(path: Path) -> list[Path]:

@@ -1,6 +1,5 @@
 """Whether two inputs read the same file, under whatever names and links."""
 
-import os
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -8,6 +7,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.cases import Item
 from segment_comparison.inputs.formats.dicom import dicom_object_in
 from segment_comparison.inputs.formats.folder import format_of, structure_files
+from segment_comparison.paths import resolved
 
 _files: WeakKeyDictionary[Item, dict[object, Path]] = WeakKeyDictionary()
 
@@ -38,4 +38,4 @@ def _files_of(item: Item, path: Path) -> dict[object, Path]:
 def _key(path: Path) -> object:
     status = path.stat()
     # Some network drives give every file the number 0.
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else resolved(path)

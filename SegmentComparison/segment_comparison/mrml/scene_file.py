@@ -1,6 +1,10 @@
 """A result as a Slicer scene file."""
 
+import locale
 import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,8 +47,9 @@ def write_scene(result: Result, path: str | Path) -> None:
         # Slicer names the scene inside the bundle after the file, and can only log a failure to write.
         bundle = own.folder / "scene.mrb"
         messages = slicer.vtkMRMLMessageCollection()
-        if not own.scene.WriteToMRB(str(bundle), None, messages):
-            raise OSError(messages.GetAllMessagesAsString().strip().partition("\n")[0])
+        with _utf8_file_names():
+            if not own.scene.WriteToMRB(str(bundle), None, messages):
+                raise OSError(messages.GetAllMessagesAsString().strip().partition("\n")[0])
         shutil.move(bundle, temporary)
 
 
@@ -62,6 +67,17 @@ def as_compared(segmentation: Segmentation, result: Result) -> Segmentation:
         for each in placed.segments
     )
     return replace(placed, segments=segments)
+
+
+@contextmanager
+def _utf8_file_names() -> Iterator[None]:
+    """Slicer gives file names to C in UTF-8. On Windows, the temporary folder has the user's name in its path."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    locale.setlocale(locale.LC_CTYPE, ".UTF-8" if sys.platform == "win32" else before)
+    try:
+        yield
+    finally:
+        locale.setlocale(locale.LC_CTYPE, before)
 
 
 def _add_input(scene: Scene, segmentation: Segmentation, side: str) -> None:

@@ -8,6 +8,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.structures.label_files import read_dataset_json
 from segment_comparison.inputs.structures.label_map import LabelMap
 from segment_comparison.inputs.structures.listing import Listing
+from segment_comparison.paths import resolved
 
 _ONE_BELOW = ("labelsTr", "labelsTs", "gt_segmentations", "postprocessed")
 
@@ -15,7 +16,7 @@ _ONE_BELOW = ("labelsTr", "labelsTs", "gt_segmentations", "postprocessed")
 def dataset_files(path: Path) -> list[Path]:
     """Where the dataset.json of a label map may be, nearest first. For a link, beside its target too."""
     places = []
-    for folder in dict.fromkeys((path.parent, Path(os.path.realpath(path)).parent)):
+    for folder in dict.fromkeys((path.parent, resolved(path).parent)):
         places.append(folder)
         if folder.name in _ONE_BELOW:
             places.append(folder.parent)
