@@ -13,6 +13,8 @@ _WINDOWS_DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹
 
 def expanded(path: str | os.PathLike[str]) -> Path:
     """With ~ as the home folder. `Path.expanduser` would raise for a file named like ~name."""
+    if sys.platform == "win32" and Path(path).parts[:1] != ("~",):
+        return Path(path)  # Windows would take ~name for a user's folder, even if there is no such user
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 

@@ -45,11 +45,12 @@ def test_split_extension(name, parts):
 
 @pytest.mark.parametrize("extension", VOLUMES)
 @pytest.mark.parametrize(("dtype", "compress"), [("u1", True), ("i2", False), ("u2", True), ("f4", True)])
-def test_volumes_agree_with_simpleitk_under_any_name(tmp_path, extension, dtype, compress, capfd):
+def test_volumes_agree_with_simpleitk_under_any_name(tmp_path, tmp_path_factory, extension, dtype, compress, capfd):
     if "gipl" in extension and dtype == "f4":
         dtype = "i1"
     path = written(tmp_path, extension, two_labels(dtype), compress)
-    expected = sitk.ReadImage(path)
+    # SimpleITK leaves a .gipl.gz open, which Windows then cannot rename.
+    expected = sitk.ReadImage(written(tmp_path_factory.mktemp("peer"), extension, two_labels(dtype), compress))
     path = path.rename(tmp_path / f"Müller 肝 100%{extension.upper()}")
     segmentation = read(path)
     assert_like_itk(segmentation, expected)
