@@ -118,7 +118,8 @@ def test_every_file_is_read_or_listed_and_none_is_on_both_sides(tmp_path_factory
     with contextlib.suppress(InputError):
         design = batch_design_of_folders(folder, {"m": folder})
         items = [item for item in design.items if item.path]
-        said = " ".join([*design.notes, *(item.problem for item in items)]).replace(",", " ").replace(". ", " ")
+        said = " ".join([*design.notes, *design.unread, *(item.problem for item in items)])
+        said = said.replace(",", " ").replace(". ", " ")
         known = [item.path.relative_to(folder).as_posix() for item in items] + said.removesuffix(".").split()
         for name in names:
             assert any(fnmatch.fnmatch(name, each) or fnmatch.fnmatch(name, f"{each}/*") for each in known), name
