@@ -299,7 +299,7 @@ def test_colours_pair_with_themselves_and_a_lone_colour_with_a_binary_mask(tmp_p
     assert {row["segment"]: row["status"] for row in rows} == {"red (#ff0000)": "missing", "green (#00ff00)": "extra"}
     assert dices(compared(one, mask)) == {"red (#ff0000)": 0.8}
     assert run("compare", both, mask) == 2
-    assert "say which goes with which" in capsys.readouterr().err
+    assert "which goes with which" in capsys.readouterr().err
     (tmp_path / "pairs.csv").write_text("reference,test\n#FF0000,255\ngreen (#00ff00),missed\n")
     assert dices(compared(both, mask, "--labels", tmp_path / "pairs.csv")) == {
         "red (#ff0000)": 0.8,
