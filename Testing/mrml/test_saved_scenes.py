@@ -7,15 +7,20 @@ import pytest
 
 pytest.importorskip("slicer")
 
+import tempfile
+import zipfile
+
 from segment_comparison import InputError, compare
 from segment_comparison.geometry.segmentation import Segment, Segmentation
 from segment_comparison.geometry.shapes import Mask
 from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.inputs.formats.vtk_xml import read_vtk_xml
 from segment_comparison.measures.catalogue import Column
 from segment_comparison.mrml import SegmentCompareLogic
 from segment_comparison.mrml.record import Record
 from segment_comparison.mrml.scene_file import write_scene
 from segment_comparison.mrml.writing.tables import write_table
+from segment_comparison.samples import cube_and_sphere
 from support import nodes
 from support.nodes import ISLAND, A, N, S, column, distances, legend, segmentation, shift, turn
 
@@ -205,3 +210,15 @@ def test_a_scene_that_cannot_be_written_says_why(tmp_path):
         write_scene(result, tmp_path / "file" / "scene.mrb")
     with pytest.raises(InputError, match=r"ends in \.mrb"):
         write_scene(result, tmp_path / "scene.zip")
+
+
+def test_a_written_scene_and_surface_name_the_inputs_but_no_folder(tmp_path):
+    result = compare(
+        *(each.save(tmp_path / name) for each, name in zip(cube_and_sphere(), ("a.nii", "b.nii"), strict=True))
+    )
+    write_scene(result, tmp_path / "scene.mrb")
+    with zipfile.ZipFile(tmp_path / "scene.mrb") as bundle:
+        assert [name for name in bundle.namelist() if tempfile.gettempdir().encode() in bundle.read(name)] == []
+    result.save_surface(tmp_path / "surface.vtp")
+    texts = read_vtk_xml(tmp_path / "surface.vtp").texts
+    assert (texts["reference_input"], texts["test_input"]) == ("a.nii", "b.nii")

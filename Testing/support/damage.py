@@ -28,6 +28,8 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWrit
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.files import files_of
 from segment_comparison.inputs.tables import read_table
+from support.contours import square
+from support.dicom_files import ct_series, rtstruct, save, seg
 from support.mesh_files import output, tetrahedra, write
 from support.reading import itk_image, read, two_labels
 
@@ -56,6 +58,13 @@ def samples(folder):
     for mode in range(3):
         yield write(vtkXMLPolyDataWriter(data_mode=mode, encode_appended_data=0), sphere, folder / f"{mode}.vtp")
         yield write(vtkXMLUnstructuredGridWriter(data_mode=mode), tetrahedra(), folder / f"{mode}.vtu")
+    series = ct_series()
+    yield save(
+        rtstruct(series, {"a": [square(0, 9, z) for z in (30, 32.5, 37.5)]}, lists_images=True), folder / "rs.dcm"
+    )
+    if importlib.util.find_spec("highdicom"):
+        for kind in ("BINARY", "LABELMAP"):
+            yield save(seg(series, np.minimum(two_labels(), 2), kind), folder / f"{kind}.dcm")
     (folder / "a.csv").write_text('name,value\n"a, b",1\nc,2\n')
     yield folder / "a.csv"
     if importlib.util.find_spec("nibabel"):

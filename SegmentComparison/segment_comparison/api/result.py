@@ -129,7 +129,7 @@ class Result(Table):
         from segment_comparison.outputs.surface import write_surface
         from segment_comparison.views.distance_surface import distance_surface
 
-        write_surface(distance_surface(self.comparison(segment)), self._checked(path))
+        write_surface(distance_surface(self.comparison(segment)), self._checked(path), self._origin())
 
     def save_map(self, path: str | Path, segment: str | int | None = None) -> None:
         """The distance map, as .png or .svg."""

@@ -1,12 +1,13 @@
 """A result as a Slicer scene file."""
 
 import locale
-import shutil
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import slicer
@@ -50,7 +51,10 @@ def write_scene(result: Result, path: str | Path) -> None:
         with _utf8_file_names():
             if not own.scene.WriteToMRB(str(bundle), None, messages):
                 raise OSError(messages.GetAllMessagesAsString().strip().partition("\n")[0])
-        shutil.move(bundle, temporary)
+        # A colour table begins with its temporary path, which can hold the user's name.
+        with ZipFile(bundle) as source, ZipFile(temporary, "w") as target:
+            for entry in source.infolist():
+                target.writestr(entry, re.sub(rb"\A(# Color \w+ file) [^\r\n]*", rb"\1", source.read(entry)))
 
 
 def as_compared(segmentation: Segmentation, result: Result) -> Segmentation:

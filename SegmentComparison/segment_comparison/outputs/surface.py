@@ -13,6 +13,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import LPS_TO_RAS, apply
 from segment_comparison.geometry.meshes.solid import polydata_of
 from segment_comparison.outputs.files import replacing
+from segment_comparison.outputs.origin import Origin
 from segment_comparison.views.distance_surface import DistanceSurface
 
 
@@ -29,18 +30,38 @@ def to_polydata(surface: DistanceSurface) -> vtkPolyData:
     return polydata
 
 
-def write_surface(surface: DistanceSurface, path: str | Path) -> None:
-    """Write the distances and their colours, in LPS as Slicer, ITK and DICOM expect, and say so in the file."""
+def write_surface(
+    surface: DistanceSurface,
+    path: str | Path,
+    origin: Origin | None = None,
+    range_mm: tuple[float, float] | None = None,
+) -> None:
+    """Write the distances and their colours, in LPS as Slicer, ITK and DICOM expect, and say so in the file.
+
+    Parameters
+    ----------
+    surface
+        What is written.
+    path
+        A file that ends in .vtp.
+    origin
+        The inputs, which the file names in its field data.
+    range_mm
+        The distances at which the colours end. By default they are the surface's own.
+    """
     if Path(path).suffix.lower() != ".vtp":
         raise InputError(f"{Path(path).name} cannot hold the coloured surface: give a name that ends in .vtp.")
     polydata = to_polydata(
         replace(surface, vertices_mm=apply(LPS_TO_RAS, surface.vertices_mm), normals=apply(LPS_TO_RAS, surface.normals))
     )
-    polydata.GetPointData().AddArray(_named("RGB", surface.scale.rgb(surface.distances_mm, surface.range_mm)))
-    space = vtkStringArray()
-    space.SetName("SPACE")
-    space.InsertNextValue("LPS")
-    polydata.GetFieldData().AddArray(space)
+    polydata.GetPointData().AddArray(
+        _named("RGB", surface.scale.rgb(surface.distances_mm, range_mm or surface.range_mm))
+    )
+    for name, text in {"SPACE": "LPS", **(origin.added_to((), [{}])[1][0] if origin else {})}.items():
+        field = vtkStringArray()
+        field.SetName(name)
+        field.InsertNextValue(str(text))
+        polydata.GetFieldData().AddArray(field)
     writer = vtkXMLPolyDataWriter()
     writer.SetInputData(polydata)
     writer.SetCompressionLevel(1)

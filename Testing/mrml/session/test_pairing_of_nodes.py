@@ -8,10 +8,10 @@ pytest.importorskip("slicer")
 import SimpleITK as sitk
 
 from segment_comparison import compare
-from segment_comparison.mrml.session.exports import mapping_export
+from segment_comparison.mrml.session.exports import mapping_export, start_export
 from support import nodes
 from support.cohorts import boxes
-from support.sessions import compared
+from support.sessions import compared, settle
 
 
 def dices(rows):
@@ -96,3 +96,17 @@ def test_two_models_pair_whatever_they_are_called_and_left_and_right_do_not(logi
     assert dices(logic.measure(*models)) == {"manual": 1}
     organs = (nodes.segmentation(scene, nodes.A, {1: name}) for name in ("Lung_L", "Lung_R"))
     assert dices(logic.measure(*organs)) == {"Lung_L": "unpaired", "Lung_R": "unpaired"}
+
+
+def test_pairs_by_hand_keep_the_ignore_label_and_can_be_saved_twice(session, scene, tmp_path):
+    unseen = np.roll(nodes.A, 10, axis=0)
+    nodes.volume(scene, nodes.A + 2 * unseen, name="manual")
+    nodes.volume(scene, 5 * (nodes.A + unseen), name="auto")
+    (tmp_path / "labels.csv").write_text("name,value\nliver,1\nignore,2\n")
+    settle(session).choose(labels_path=str(tmp_path / "labels.csv"))
+    session.choose(pairs=[(1, 5)])
+    assert [row["dice"] for row in compared(session)] == [1]
+    for partner in (4, 5):
+        start_export(session, mapping_export([(1, partner)]), str(tmp_path / "pairs.csv"))
+        settle(session)
+    assert (tmp_path / "pairs.csv").read_text() == "reference,test\n1,5\n"

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from segment_comparison.api.options import Options
+from segment_comparison.api.study import ONLY_CASE
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid
 from segment_comparison.geometry.segmentation import Segmentation
@@ -15,9 +16,6 @@ from segment_comparison.inputs.files import image_grid
 from segment_comparison.mrml.reading.nodes import NodeCopy, is_node
 from segment_comparison.mrml.steps import copied, node_reading
 from segment_comparison.mrml.types import Node, Scene
-
-ONLY_CASE = "case"
-"""The name of the case in a study of plain nodes."""
 
 
 class Copier:

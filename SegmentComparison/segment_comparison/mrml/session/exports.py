@@ -17,7 +17,7 @@ from segment_comparison.mrml.session.sheet import Sheet
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.session.viewer import Shown
 from segment_comparison.mrml.steps import input_ids_of
-from segment_comparison.outputs.files import replacing
+from segment_comparison.outputs.files import check_not_an_input, replacing
 from segment_comparison.outputs.origin import Origin
 from segment_comparison.outputs.surface import write_surface
 from segment_comparison.outputs.tables import tab_separated, write_csv
@@ -32,6 +32,8 @@ class Export:
     file_name: str
     write: Callable[[Path], None] | None
     """None while there is nothing to write. It runs on a worker's thread."""
+    is_result: bool = True
+    """A labels file is not, and so replaces any other that the user picks in the dialog."""
 
 
 def table_exports(sheet: Sheet | None, origin: Origin | None, stem: str) -> list[Export]:
@@ -62,7 +64,7 @@ def mapping_export(pairs: Sequence[HandMadePair]) -> Export:
         with replacing(path) as temporary:
             temporary.write_text(mapping_csv(pairs), "utf-8")
 
-    return Export(_("Pairs as a labels file"), "pairs.csv", write)
+    return Export(_("Pairs as a labels file"), "pairs.csv", write, is_result=False)
 
 
 def clipboard_text(sheet: Sheet, origin: Origin) -> str:
@@ -81,7 +83,8 @@ def start_export(session: Session, export: Export, path: str) -> None:
         inputs += input_ids_of(shown.result)
 
     def work(_progress: Progress) -> None:
-        check_output(path, filter(None, inputs))
+        replaces_table = not export.is_result and Path(path).suffix.lower() == ".csv"
+        (check_not_an_input if replaces_table else check_output)(path, filter(None, inputs))
         write(Path(path))
 
     session.exporter.start(_("Writing {name}").format(name=Path(path).name), work)
@@ -141,4 +144,4 @@ def _write_histogram(shown: Shown, origin: Origin, path: Path) -> None:
 
 def _write_surface(shown: Shown, origin: Origin, path: Path) -> None:
     assert shown.surface is not None
-    write_surface(shown.surface.surface, path)
+    write_surface(shown.surface.surface, path, origin, shown.surface.range_mm)

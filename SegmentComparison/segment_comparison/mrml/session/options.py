@@ -2,11 +2,12 @@
 
 import os
 import re
+from dataclasses import replace
 from typing import Any, cast
 
 from segment_comparison.api.options import Options, read_options, settings_from
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.pairing import hand_made
+from segment_comparison.inputs.pairing import LabelMap, hand_made, read_label_map
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.mrml.session.choices import MARGIN, NODE, Choices, Store
 from segment_comparison.mrml.session.translation import _
@@ -22,7 +23,7 @@ def pair_options(store: Store) -> Options:
                 raise InputError(_("A region in Options has been deleted: choose another."))
             options[role] = node if segment is None else (node, segment)
     if choices.pairs:
-        options["labels"] = hand_made(choices.pairs)
+        options["labels"] = _labels_by_hand(choices)
     return cast(Options, options)
 
 
@@ -38,7 +39,13 @@ def cohort_options(choices: Choices) -> Options:
 def reading_of(choices: Choices) -> ReadOptions:
     """How the pair's comparison reads its nodes."""
     options = _reading_options(choices)
-    return read_options(cast(Options, options | {"labels": hand_made(choices.pairs)} if choices.pairs else options))
+    return read_options(cast(Options, options | {"labels": _labels_by_hand(choices)} if choices.pairs else options))
+
+
+def _labels_by_hand(choices: Choices) -> LabelMap:
+    """The pairs stand in for the labels file, but what that file says to ignore is still ignored."""
+    from_file = read_label_map(choices.labels_path or None)
+    return replace(hand_made(choices.pairs or ()), ignored=from_file.ignored if from_file else None)
 
 
 def _reading_options(choices: Choices) -> dict[str, Any]:

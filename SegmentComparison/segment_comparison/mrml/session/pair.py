@@ -214,7 +214,8 @@ class Pair:
 
     def _choose_defaults(self) -> None:
         store = self._store
-        if store.problem or (store.choices.has_chosen_inputs and any(map(store.node, SIDES))):
+        has_chosen = store.choices.has_chosen_inputs or store.choices.pairs
+        if store.problem or (has_chosen and any(map(store.node, SIDES))):
             return
         reference, test, *segments = default_inputs(store.scene)
         if reference is not None:
