@@ -1,9 +1,11 @@
 import contextlib
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from segment_comparison import compare
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.pairing import read_label_map
 from segment_comparison.names import name_key
@@ -127,3 +129,12 @@ def test_any_text_is_read_or_refused(tmp_path, pieces, name):
     with contextlib.suppress(InputError):
         label_map = read(tmp_path, name, "".join(pieces))
         assert label_map.definitions or label_map.links
+
+
+@pytest.mark.parametrize("twelve", ["1.2E+01", "1.200000000000000000e+01", "\uff11\uff12"])
+def test_a_value_with_an_exponent_or_in_wide_digits_is_that_value(tmp_path, twelve):
+    reference, test = np.zeros((2, 8, 8, 8), np.uint8)
+    reference[2:6, 2:6, 2:6], test[2:6, 2:6, 4:6] = 12, 5
+    (tmp_path / "labels.csv").write_text(f"name,reference,test\nliver,{twelve},5\n", "utf-8")
+    rows = compare(reference, test, spacing=(1, 1, 1), labels=tmp_path / "labels.csv").rows()
+    assert [(row["segment"], row["tanimoto"]) for row in rows] == [("liver", 0.5)]

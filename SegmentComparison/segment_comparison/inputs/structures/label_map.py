@@ -3,8 +3,10 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -25,6 +27,7 @@ MISSED = "missed"
 _BACKGROUND_NAMES = {"background", "bg", "clearlabel", "none", "unlabeled", "unlabelled", "unknown"}
 _VALUE = r"[0-9]{1,18}(?:\.0*)?"
 _VALUES = re.compile(rf"[\[(]?\s*-?{_VALUE}(?:[\s+,;&|]+{_VALUE})*[\s,]*[\])]?")
+_WITH_EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[eE]\+[0-9]{2}")
 
 
 @dataclass(frozen=True)
@@ -133,8 +136,10 @@ def members_of(value: object) -> tuple[Member, ...]:
         return ()
     if isinstance(value, str):
         text = value.strip()
-        if _VALUES.fullmatch(text):
-            return tuple(int(number) for number in re.findall(r"(-?[0-9]+)(?:\.0*)?", text))
+        # NumPy writes 1.0e+00, whose plus is no union, and Japanese keyboards type wide digits.
+        plain = _WITH_EXPONENT.sub(lambda found: f"{Decimal(found[0]):f}", unicodedata.normalize("NFKC", text))
+        if _VALUES.fullmatch(plain):
+            return tuple(int(number) for number in re.findall(r"(-?[0-9]+)(?:\.0*)?", plain))
         if (colour := colour_in(text)) is not None:
             return (colour,)
         return (text,) if text else ()
