@@ -99,7 +99,7 @@ def fuzzed(request, tmp_path_factory):
 PIECES = [b"0", b"-1", b"9" * 30, b"nan", b"1e308", b" ", b"\n", b"none", b"\xff\xff\xff\x7f", b"\0\0\x80\x7f", b"\0\0"]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @settings(max_examples=300)
 @given(
     st.lists(

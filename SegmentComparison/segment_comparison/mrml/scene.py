@@ -1,6 +1,8 @@
 """A scene outside the application."""
 
+import shutil
 import tempfile
+import weakref
 from pathlib import Path
 
 import slicer
@@ -26,8 +28,8 @@ class OwnScene:
 
     def __init__(self) -> None:
         self.scene = slicer.vtkMRMLScene()
-        self._bundle_folder = tempfile.TemporaryDirectory(prefix="segment-comparison-")
-        self.folder = Path(self._bundle_folder.name)
+        self.folder = Path(tempfile.mkdtemp(prefix="segment-comparison-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
         cache, io_manager = slicer.vtkCacheManager(), slicer.vtkDataIOManager()
         cache.SetRemoteCacheDirectory(str(self.folder))
         io_manager.SetCacheManager(cache)

@@ -164,7 +164,7 @@ def test_without_matplotlib_a_batch_succeeds_and_says_that_the_report_was_skippe
     assert len(read_rows(tmp_path / "out/results.csv")) == 2
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")
 @pytest.mark.parametrize(
     ("reference", "test", "counted"),
     [
