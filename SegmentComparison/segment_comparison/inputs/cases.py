@@ -198,7 +198,7 @@ def _case_in(
     own = [path for path, stem in stems.items() if _case_key(stem) == _case_key(folder.name)]
     is_whole = len(stems) == len(entries)
     for candidates in (
-        [path for path in files if path.name[len(stems[path]) :].lower().startswith(".seg.")],
+        [path for path in files if _is_slicer_segmentation(path, stems[path])],
         [path for path, stem in stems.items() if name_key(stem) in _MARKERS],
         [path for path in own if _AFFIXES.search(stems[path])],
         own if len(stems) == 1 else [],
@@ -222,9 +222,13 @@ def _case_in(
     return _Candidate(folder.name, folder) if files and is_whole else None
 
 
+def _is_slicer_segmentation(path: Path, stem: str) -> bool:
+    return path.name[len(stem) :].lower().startswith(".seg.")
+
+
 def _may_be_an_organ(path: Path, stem: str) -> bool:
     """mask.nii.gz may be one structure among others. A Slicer segmentation or pred.nii.gz is the whole case."""
-    is_plain = format_of(path) and not path.name[len(stem) :].lower().startswith(".seg.")
+    is_plain = format_of(path) and not _is_slicer_segmentation(path, stem)
     return bool(is_plain) and not _marks(stem) & (_REFERENCE_WORDS | _TEST_WORDS)
 
 

@@ -19,8 +19,8 @@ from segment_comparison.outputs.files import (
     is_read_only,
     patiently,
     remove_unfinished,
-    replacing,
     unfinished,
+    write_text,
 )
 from segment_comparison.outputs.lock import locked
 from segment_comparison.paths import file_name, resolved, unlimited
@@ -103,9 +103,8 @@ class OutputFolder:
         if digest == self._digests.get(name):
             return
         self._digests = {key: value for key, value in (self._digests | {name: digest}).items() if value is not None}
-        with replacing(self._shown / LEDGER) as temporary:
-            ledger = {"format_version": FORMAT_VERSION, "files": self._digests}
-            temporary.write_text(json.dumps(ledger, indent=1, sort_keys=True) + "\n", "utf-8")
+        ledger = {"format_version": FORMAT_VERSION, "files": self._digests}
+        write_text(json.dumps(ledger, indent=1, sort_keys=True) + "\n", self._shown / LEDGER)
 
 
 @contextmanager

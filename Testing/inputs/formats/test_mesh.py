@@ -15,6 +15,7 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.files import files_of
 from segment_comparison.inputs.polydata import contours_from_polydata, mesh_from_polydata
+from support.mesh_files import output
 from support.reading import itk_image, read, refusal, two_labels
 
 WRITERS = {
@@ -27,13 +28,6 @@ WRITERS = {
     "é a.vtp": vtkXMLPolyDataWriter,
     "a.obj": vtkOBJWriter,
 }
-
-
-def output(algorithm, polydata=None):
-    if polydata is not None:
-        algorithm.SetInputData(polydata)
-    algorithm.Update()
-    return algorithm.GetOutput()
 
 
 def box():

@@ -43,6 +43,11 @@ def numbered_planes(heights_mm: Floats, rounding_mm: float) -> tuple[Floats, Int
     return np.asarray(np.bincount(numbers, heights_mm) / np.bincount(numbers), float), numbers
 
 
+def usual_length_mm(lengths_mm: Floats) -> float:
+    """The lower median, which is a length that really occurs."""
+    return float(np.sort(lengths_mm)[(len(lengths_mm) - 1) // 2])
+
+
 def plane_rounding_mm(heights_mm: Sequence[Floats], noise_mm: float, size_mm: float) -> float:
     """How far apart two contours of one plane can be, given each structure's heights and the size of the largest.
 
@@ -105,7 +110,7 @@ def faces_on_image_mm(image_mm: Floats, heights_mm: Floats) -> tuple[Floats, Dou
         return None
     if np.abs(image_mm[slices] - heights_mm).max() > min(SAME_PLANE_MM, gaps_mm.min() / 4):
         return None
-    usual_mm = float(np.sort(gaps_mm)[(len(gaps_mm) - 1) // 2])
+    usual_mm = usual_length_mm(gaps_mm)
     # Only a gap far wider than the slices lies between separate blocks of them.
     is_filled = gaps_mm <= max(_THICKEST_SLICE_MM, (2 + _ROUNDING) * usual_mm)
     return _faces_mm(image_mm, is_filled, is_filled, usual_mm)[slices], _skipping(slices)

@@ -13,6 +13,7 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.contours.prisms import prisms
 from segment_comparison.geometry.contours.regions import REPEATED
+from segment_comparison.geometry.contours.slices import usual_length_mm
 from segment_comparison.geometry.contours.thickness import as_thick_as
 from segment_comparison.geometry.grid import spacing_mm, translated
 from segment_comparison.geometry.meshes.nesting import nesting
@@ -82,7 +83,7 @@ def _stack(contours: Contours, lone_step_mm: float) -> tuple[float, ...]:
     sliced = contours if contours.slices else as_thick_as(contours, lone_step_mm)
     faces_mm = sliced.layers[0]
     thicknesses_mm = np.diff(faces_mm).ravel()
-    usual_mm = np.sort(thicknesses_mm)[(len(faces_mm) - 1) // 2]
+    usual_mm = usual_length_mm(thicknesses_mm)
     # The mean evens out rounded positions, which would otherwise add up over many slices.
     is_usual = np.abs(thicknesses_mm - usual_mm) < 0.1 * usual_mm
     step_mm, middle_mm = float(thicknesses_mm[is_usual].mean()), float(faces_mm[is_usual][0].mean())

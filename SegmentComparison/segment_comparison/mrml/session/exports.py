@@ -17,7 +17,7 @@ from segment_comparison.mrml.session.sheet import Sheet
 from segment_comparison.mrml.session.translation import _
 from segment_comparison.mrml.session.viewer import Shown
 from segment_comparison.mrml.steps import input_ids_of
-from segment_comparison.outputs.files import check_not_an_input, replacing
+from segment_comparison.outputs.files import check_not_an_input, write_text
 from segment_comparison.outputs.origin import Origin
 from segment_comparison.outputs.surface import write_surface
 from segment_comparison.outputs.tables import tab_separated, write_csv
@@ -61,8 +61,7 @@ def view_exports(session: Session) -> list[Export]:
 
 def mapping_export(pairs: Sequence[HandMadePair]) -> Export:
     def write(path: Path) -> None:
-        with replacing(path) as temporary:
-            temporary.write_text(mapping_csv(pairs), "utf-8")
+        write_text(mapping_csv(pairs), path)
 
     return Export(_("Pairs as a labels file"), "pairs.csv", write, is_result=False)
 

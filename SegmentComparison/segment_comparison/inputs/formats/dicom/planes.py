@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.contours.slices import Planes, numbered_planes
+from segment_comparison.geometry.contours.slices import Planes, numbered_planes, usual_length_mm
 from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, apply
 from segment_comparison.geometry.types import Floats, Ints
 from segment_comparison.inputs.image import grid_from_header
@@ -68,7 +68,7 @@ class Stack:
         gaps_mm = np.diff(heights_mm)
         if not len(gaps_mm):
             return self.grid(heights_mm[0], abs(thickness_mm) or 1.0, 1)
-        usual_mm = np.sort(gaps_mm)[(len(gaps_mm) - 1) // 2]
+        usual_mm = usual_length_mm(gaps_mm)
         count = int(np.rint(gaps_mm.sum() / gaps_mm[np.abs(gaps_mm / usual_mm - 1) < OFF_GRID_VOXELS].mean()))
         return self.grid(heights_mm[0], gaps_mm.sum() / count, count + 1)
 
