@@ -7,67 +7,29 @@ set(MODULE_SCRIPTS
   segment_comparison/api/batch.py
   segment_comparison/api/cohort_result.py
   segment_comparison/api/compare.py
-  segment_comparison/api/options.py
-  segment_comparison/api/protection.py
-  segment_comparison/api/result.py
-  segment_comparison/api/runner/__init__.py
-  segment_comparison/api/runner/cases/__init__.py
-  segment_comparison/api/runner/cases/loading.py
-  segment_comparison/api/runner/cases/native.py
-  segment_comparison/api/runner/cases/voting.py
-  segment_comparison/api/runner/cases/work.py
-  segment_comparison/api/runner/names/__init__.py
-  segment_comparison/api/runner/names/checks.py
-  segment_comparison/api/runner/names/matching.py
-  segment_comparison/api/runner/names/vocabulary.py
-  segment_comparison/api/runner/resume/__init__.py
-  segment_comparison/api/runner/resume/fingerprint.py
-  segment_comparison/api/runner/resume/journal.py
-  segment_comparison/api/runner/rows.py
-  segment_comparison/api/runner/run.py
-  segment_comparison/api/runner/workers/__init__.py
-  segment_comparison/api/runner/workers/cluster.py
-  segment_comparison/api/runner/workers/executors.py
-  segment_comparison/api/runner/workers/helper.py
-  segment_comparison/api/runner/workers/pool.py
-  segment_comparison/api/runner/workers/process_group.py
-  segment_comparison/api/runner/workers/schedule.py
   segment_comparison/api/study.py
   segment_comparison/cli/__init__.py
-  segment_comparison/cli/batch.py
+  segment_comparison/cli/cohort.py
   segment_comparison/cli/compare.py
   segment_comparison/cli/main.py
   segment_comparison/cli/options.py
-  segment_comparison/cli/printing.py
-  segment_comparison/cli/study.py
-  segment_comparison/cohort/__init__.py
-  segment_comparison/cohort/batch_tables.py
-  segment_comparison/cohort/checkpoints.py
-  segment_comparison/cohort/consensus.py
-  segment_comparison/cohort/design.py
-  segment_comparison/cohort/measure_tables.py
-  segment_comparison/cohort/rater_tables.py
-  segment_comparison/cohort/resampling.py
-  segment_comparison/cohort/statistics/__init__.py
-  segment_comparison/cohort/statistics/agreement.py
-  segment_comparison/cohort/statistics/bootstrap.py
-  segment_comparison/cohort/statistics/correlation.py
-  segment_comparison/cohort/statistics/describe.py
-  segment_comparison/cohort/statistics/significance.py
-  segment_comparison/cohort/summary.py
-  segment_comparison/cohort/table.py
-  segment_comparison/cohort/volume_tables.py
-  segment_comparison/cores.py
   segment_comparison/errors.py
+  segment_comparison/evaluation/__init__.py
+  segment_comparison/evaluation/case.py
+  segment_comparison/evaluation/consensus.py
+  segment_comparison/evaluation/evaluate.py
+  segment_comparison/evaluation/journal.py
+  segment_comparison/evaluation/read_case.py
+  segment_comparison/evaluation/rows.py
+  segment_comparison/evaluation/runner.py
+  segment_comparison/evaluation/workers.py
   segment_comparison/geometry/__init__.py
   segment_comparison/geometry/alignment.py
   segment_comparison/geometry/contours/__init__.py
-  segment_comparison/geometry/contours/combining.py
   segment_comparison/geometry/contours/prisms.py
   segment_comparison/geometry/contours/regions.py
   segment_comparison/geometry/contours/slices.py
   segment_comparison/geometry/contours/thickness.py
-  segment_comparison/geometry/contours/trapezoids.py
   segment_comparison/geometry/distances/__init__.py
   segment_comparison/geometry/distances/directed.py
   segment_comparison/geometry/distances/mesh.py
@@ -75,222 +37,143 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/distances/search/planes.py
   segment_comparison/geometry/distances/search/pruned.py
   segment_comparison/geometry/distances/search/rings.py
-  segment_comparison/geometry/distances/search/sweep.py
-  segment_comparison/geometry/distances/shared.py
   segment_comparison/geometry/grid.py
   segment_comparison/geometry/meshes/__init__.py
-  segment_comparison/geometry/meshes/nesting.py
   segment_comparison/geometry/meshes/rasterise.py
-  segment_comparison/geometry/meshes/solid.py
   segment_comparison/geometry/meshes/triangles.py
-  segment_comparison/geometry/outline.py
   segment_comparison/geometry/segmentation.py
-  segment_comparison/geometry/shapes.py
-  segment_comparison/geometry/slabs.py
+  segment_comparison/geometry/solid.py
   segment_comparison/geometry/surfaces/__init__.py
-  segment_comparison/geometry/surfaces/cell_areas.py
   segment_comparison/geometry/surfaces/centres.py
   segment_comparison/geometry/surfaces/corners.py
   segment_comparison/geometry/surfaces/faces.py
   segment_comparison/geometry/surfaces/mesh.py
-  segment_comparison/geometry/types.py
   segment_comparison/geometry/voxels/__init__.py
   segment_comparison/geometry/voxels/components.py
   segment_comparison/geometry/voxels/encoding.py
-  segment_comparison/geometry/voxels/lanes.py
   segment_comparison/geometry/voxels/lattice.py
   segment_comparison/geometry/voxels/runs.py
-  segment_comparison/geometry/voxels/slicing.py
   segment_comparison/geometry/warp.py
   segment_comparison/inputs/__init__.py
-  segment_comparison/inputs/arrays.py
-  segment_comparison/inputs/background.py
   segment_comparison/inputs/cases.py
   segment_comparison/inputs/colours.py
-  segment_comparison/inputs/files.py
   segment_comparison/inputs/formats/__init__.py
-  segment_comparison/inputs/formats/cells.py
   segment_comparison/inputs/formats/dicom/__init__.py
   segment_comparison/inputs/formats/dicom/datasets.py
-  segment_comparison/inputs/formats/dicom/frames.py
   segment_comparison/inputs/formats/dicom/objects.py
-  segment_comparison/inputs/formats/dicom/planes.py
-  segment_comparison/inputs/formats/dicom/rtstruct.py
   segment_comparison/inputs/formats/dicom/seg.py
   segment_comparison/inputs/formats/dicom/series.py
   segment_comparison/inputs/formats/folder.py
   segment_comparison/inputs/formats/gipl.py
   segment_comparison/inputs/formats/mesh.py
+  segment_comparison/inputs/formats/metadata.py
   segment_comparison/inputs/formats/metaimage.py
   segment_comparison/inputs/formats/mgh.py
   segment_comparison/inputs/formats/nifti.py
   segment_comparison/inputs/formats/nrrd.py
   segment_comparison/inputs/formats/picture.py
-  segment_comparison/inputs/formats/ply.py
-  segment_comparison/inputs/formats/quiet.py
-  segment_comparison/inputs/formats/seg_nrrd.py
-  segment_comparison/inputs/formats/seg_vtm.py
-  segment_comparison/inputs/formats/slicer_metadata.py
   segment_comparison/inputs/formats/streams.py
-  segment_comparison/inputs/formats/vtk_legacy.py
-  segment_comparison/inputs/formats/vtk_xml.py
-  segment_comparison/inputs/grey_values.py
+  segment_comparison/inputs/formats/vtk_files.py
   segment_comparison/inputs/image.py
   segment_comparison/inputs/manifest.py
-  segment_comparison/inputs/pairing.py
   segment_comparison/inputs/polydata.py
-  segment_comparison/inputs/preview.py
-  segment_comparison/inputs/proposal.py
   segment_comparison/inputs/read_options.py
-  segment_comparison/inputs/same_file.py
   segment_comparison/inputs/sources.py
-  segment_comparison/inputs/structures/__init__.py
-  segment_comparison/inputs/structures/label_files.py
-  segment_comparison/inputs/structures/label_map.py
-  segment_comparison/inputs/structures/listing.py
-  segment_comparison/inputs/structures/matching.py
-  segment_comparison/inputs/structures/nnunet.py
-  segment_comparison/inputs/structures/parts.py
-  segment_comparison/inputs/structures/run.py
-  segment_comparison/inputs/tables.py
-  segment_comparison/inputs/terminology.py
+  segment_comparison/inputs/spreadsheets.py
   segment_comparison/inputs/values.py
   segment_comparison/measures/__init__.py
-  segment_comparison/measures/case.py
+  segment_comparison/measures/aligned.py
+  segment_comparison/measures/breakdown.py
   segment_comparison/measures/catalogue.py
-  segment_comparison/measures/clinical.py
   segment_comparison/measures/comparison.py
   segment_comparison/measures/conventions.py
-  segment_comparison/measures/diagnosis.py
-  segment_comparison/measures/distances.py
   segment_comparison/measures/distribution.py
-  segment_comparison/measures/lesions.py
   segment_comparison/measures/measure.py
   segment_comparison/measures/methods.py
   segment_comparison/measures/notes.py
-  segment_comparison/measures/parts.py
+  segment_comparison/measures/on_request.py
   segment_comparison/measures/reductions.py
-  segment_comparison/measures/region.py
-  segment_comparison/measures/settings.py
-  segment_comparison/measures/slicerrt.py
-  segment_comparison/measures/slices.py
   segment_comparison/mrml/__init__.py
-  segment_comparison/mrml/cohort/__init__.py
-  segment_comparison/mrml/cohort/cases.py
-  segment_comparison/mrml/cohort/inputs.py
-  segment_comparison/mrml/cohort/logic.py
-  segment_comparison/mrml/cohort/results.py
-  segment_comparison/mrml/cohort/waiting.py
+  segment_comparison/mrml/cohorts.py
+  segment_comparison/mrml/jobs.py
   segment_comparison/mrml/logic.py
-  segment_comparison/mrml/matrices.py
-  segment_comparison/mrml/reading/__init__.py
-  segment_comparison/mrml/reading/fingerprint.py
-  segment_comparison/mrml/reading/images.py
-  segment_comparison/mrml/reading/nodes.py
-  segment_comparison/mrml/reading/segmentations.py
-  segment_comparison/mrml/reading/transforms.py
+  segment_comparison/mrml/reading.py
   segment_comparison/mrml/record.py
-  segment_comparison/mrml/scene.py
   segment_comparison/mrml/scene_file.py
-  segment_comparison/mrml/session/__init__.py
-  segment_comparison/mrml/session/backdrop.py
-  segment_comparison/mrml/session/choices.py
-  segment_comparison/mrml/session/cohort.py
-  segment_comparison/mrml/session/exports.py
-  segment_comparison/mrml/session/framing.py
-  segment_comparison/mrml/session/inputs.py
-  segment_comparison/mrml/session/loans.py
-  segment_comparison/mrml/session/options.py
-  segment_comparison/mrml/session/pair.py
-  segment_comparison/mrml/session/samples.py
-  segment_comparison/mrml/session/saving.py
-  segment_comparison/mrml/session/session.py
-  segment_comparison/mrml/session/sheet.py
-  segment_comparison/mrml/session/stage.py
-  segment_comparison/mrml/session/translation.py
-  segment_comparison/mrml/session/viewer.py
-  segment_comparison/mrml/session/watch.py
-  segment_comparison/mrml/session/worker.py
   segment_comparison/mrml/steps.py
   segment_comparison/mrml/types.py
   segment_comparison/mrml/writing/__init__.py
-  segment_comparison/mrml/writing/layout.py
-  segment_comparison/mrml/writing/models.py
   segment_comparison/mrml/writing/outputs.py
-  segment_comparison/mrml/writing/plots.py
   segment_comparison/mrml/writing/segmentations.py
   segment_comparison/mrml/writing/tables.py
   segment_comparison/mrml/writing/views.py
   segment_comparison/names.py
-  segment_comparison/optional.py
   segment_comparison/outputs/__init__.py
   segment_comparison/outputs/figures/__init__.py
-  segment_comparison/outputs/figures/bland_altman.py
-  segment_comparison/outputs/figures/boxes.py
   segment_comparison/outputs/figures/canvas.py
-  segment_comparison/outputs/figures/heat_maps.py
-  segment_comparison/outputs/figures/measures.py
   segment_comparison/outputs/figures/pair.py
-  segment_comparison/outputs/files.py
+  segment_comparison/outputs/figures/rows.py
   segment_comparison/outputs/folder.py
-  segment_comparison/outputs/headings.py
-  segment_comparison/outputs/lock.py
-  segment_comparison/outputs/notes.py
-  segment_comparison/outputs/origin.py
-  segment_comparison/outputs/recognition.py
   segment_comparison/outputs/report/__init__.py
-  segment_comparison/outputs/report/cohort/__init__.py
-  segment_comparison/outputs/report/cohort/cases.py
-  segment_comparison/outputs/report/cohort/content.py
-  segment_comparison/outputs/report/cohort/raters.py
-  segment_comparison/outputs/report/cohort/summaries.py
-  segment_comparison/outputs/report/cohort/volumes.py
-  segment_comparison/outputs/report/cohort/writing.py
+  segment_comparison/outputs/report/cohort.py
   segment_comparison/outputs/report/page.py
-  segment_comparison/outputs/report/pair.py
-  segment_comparison/outputs/report/sections.py
+  segment_comparison/outputs/report/summaries.py
   segment_comparison/outputs/seg_nrrd.py
   segment_comparison/outputs/surface.py
   segment_comparison/outputs/tables.py
-  segment_comparison/outputs/text.py
-  segment_comparison/outputs/workbook.py
+  segment_comparison/pairing/__init__.py
+  segment_comparison/pairing/labels.py
+  segment_comparison/pairing/listing.py
+  segment_comparison/pairing/naming.py
+  segment_comparison/pairing/pairs.py
   segment_comparison/panel/__init__.py
-  segment_comparison/panel/cohort_tab.py
-  segment_comparison/panel/options_section.py
-  segment_comparison/panel/pair_tab.py
-  segment_comparison/panel/pairing_dialog.py
-  segment_comparison/panel/panel.py
-  segment_comparison/panel/samples.py
-  segment_comparison/panel/section.py
-  segment_comparison/panel/self_test.py
-  segment_comparison/panel/views_section.py
+  segment_comparison/panel/state/__init__.py
+  segment_comparison/panel/state/choices.py
+  segment_comparison/panel/state/cohort.py
+  segment_comparison/panel/state/inputs.py
+  segment_comparison/panel/state/loans.py
+  segment_comparison/panel/state/options.py
+  segment_comparison/panel/state/pair.py
+  segment_comparison/panel/state/samples.py
+  segment_comparison/panel/state/session.py
+  segment_comparison/panel/state/sheet.py
+  segment_comparison/panel/state/stage.py
+  segment_comparison/panel/state/viewer.py
+  segment_comparison/panel/state/worker.py
   segment_comparison/panel/widgets/__init__.py
   segment_comparison/panel/widgets/controls.py
   segment_comparison/panel/widgets/dialogs.py
-  segment_comparison/panel/widgets/map_view.py
-  segment_comparison/panel/widgets/sheet_view.py
-  segment_comparison/panel/widgets/status.py
+  segment_comparison/panel/widgets/options_section.py
+  segment_comparison/panel/widgets/panel.py
+  segment_comparison/panel/widgets/samples.py
+  segment_comparison/panel/widgets/section.py
+  segment_comparison/panel/widgets/self_test.py
+  segment_comparison/panel/widgets/views_section.py
   segment_comparison/paths.py
   segment_comparison/progress.py
+  segment_comparison/protocol/__init__.py
+  segment_comparison/protocol/protocol.py
+  segment_comparison/protocol/values.py
   segment_comparison/samples/__init__.py
-  segment_comparison/samples/labelmap.py
   segment_comparison/samples/observers.py
   segment_comparison/samples/phantom.py
-  segment_comparison/samples/shapes.py
+  segment_comparison/statistics/__init__.py
+  segment_comparison/statistics/correlations.py
+  segment_comparison/statistics/groups.py
+  segment_comparison/statistics/raters.py
+  segment_comparison/statistics/significance.py
+  segment_comparison/statistics/summary.py
+  segment_comparison/statistics/volumes.py
+  segment_comparison/storage.py
+  segment_comparison/table.py
   segment_comparison/version.py
   segment_comparison/views/__init__.py
   segment_comparison/views/colours.py
-  segment_comparison/views/difference.py
   segment_comparison/views/distance_map.py
   segment_comparison/views/distance_surface.py
   segment_comparison/views/histogram.py
   segment_comparison/views/hot_spots.py
-  segment_comparison/views/orientation.py
-  segment_comparison/views/pair_views.py
-  segment_comparison/views/projections.py
   segment_comparison/views/sides.py
-  segment_comparison/views/voxel_faces.py
-  segment_comparison/views/worst_slice.py
   )
   segment_comparison/outputs/report/__init__.py
   segment_comparison/outputs/report/cohort/__init__.py

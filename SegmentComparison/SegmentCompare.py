@@ -43,14 +43,14 @@ class SegmentCompare(ScriptedLoadableModule):
 
 
 def _registerSamples() -> None:
-    from segment_comparison.panel.samples import registerSamples
+    from segment_comparison.panel.widgets.samples import registerSamples
 
     registerSamples(Path(__file__).parent / "Resources")
 
 
 class SegmentCompareWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
-        from segment_comparison.panel.panel import Panel
+        from segment_comparison.panel.widgets.panel import Panel
 
         super().setup()
         self.logic = SegmentCompareLogic()
@@ -70,7 +70,7 @@ class SegmentCompareWidget(ScriptedLoadableModuleWidget):
 
 class SegmentCompareTest(ScriptedLoadableModuleTest):
     def test_panel(self) -> None:
-        from segment_comparison.panel.self_test import checkPanel
+        from segment_comparison.panel.widgets.self_test import checkPanel
 
         checkPanel(self)
         self.delayDisplay(_("Test passed"))

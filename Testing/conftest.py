@@ -25,3 +25,17 @@ def data():
     if not public_data.FOLDER.is_dir():
         pytest.skip("the public data is absent: set SEGMENT_COMPARISON_DATA to its folder")
     return public_data.FOLDER
+
+
+@pytest.fixture
+def logic(capfd):
+    """On a scene of its own. The test fails if VTK logs an error or a warning."""
+    from segment_comparison.mrml import SegmentCompareLogic
+
+    yield SegmentCompareLogic()
+    assert capfd.readouterr().err == ""
+
+
+@pytest.fixture
+def scene(logic):
+    return logic.scene

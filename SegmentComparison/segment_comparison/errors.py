@@ -1,4 +1,6 @@
-"""The exceptions that users meet."""
+"""The exceptions that users meet, and the check for packages that desktop Slicer does not bundle."""
+
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -23,3 +25,10 @@ class MissingPackageError(InputError):
 
 class Cancelled(Exception):
     """Raised by a progress callback to stop the work."""
+
+
+def require_packages(feature: str, *packages: str) -> None:
+    """Raise `MissingPackageError` unless every package, named as it is imported, is installed."""
+    missing = tuple(package for package in packages if find_spec(package) is None)
+    if missing:
+        raise MissingPackageError(feature, missing)

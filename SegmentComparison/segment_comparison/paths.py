@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 LONGEST_NAME_BYTES = 255
 _NOT_IN_FILE_NAMES = re.compile(r'^\.|[\x00-\x1f<>:"/\\|?*\ud800-\udfff]')
@@ -53,3 +54,15 @@ def file_name(stem: str, ending: str, *, marked: bool = False) -> str:
     if marked or len((legal + ending).encode()) > LONGEST_NAME_BYTES:
         ending = f"-{hashlib.sha256(ascii(stem).encode()).hexdigest()[:8]}{ending}"
     return legal.encode()[: LONGEST_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    """Without following links, whose targets may be named after patients."""
+    return os.path.abspath(expanded(path))  # noqa: PTH100
+
+
+def absolute_source(source: Any, base: Path = Path()) -> Any:
+    """A path made absolute, so that a worker finds it whatever its working folder. Other sources stay as they are."""
+    if not isinstance(source, str | os.PathLike):
+        return source
+    return (base / expanded(source)).absolute()

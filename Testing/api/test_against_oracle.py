@@ -4,7 +4,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from segment_comparison import compare
-from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.inputs.sources import from_label_array
 from support import oracle, random_masks
 from support.random_masks import labels, seeds, shapes, solid_shapes, spacings
 

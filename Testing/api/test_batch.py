@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from segment_comparison import InputError, batch, compare
-from segment_comparison.api.runner.cases import loading as case_module
+from segment_comparison.evaluation import read_case as case_module
 from segment_comparison.outputs.folder import OutputFolder
 from segment_comparison.samples import Labelmap
 from support import meshes

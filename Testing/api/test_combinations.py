@@ -11,7 +11,7 @@ from segment_comparison import compare
 from segment_comparison.cli.main import main
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.inputs.sources import from_label_array
 from segment_comparison.views.distance_map import distance_map
 from support import oracle
 from support.meshes import box, model

@@ -17,8 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segment_comparison import InputError, batch, compare, study
-from segment_comparison.api.runner.resume.journal import JOURNAL
-from segment_comparison.outputs import files
+from segment_comparison import storage as files
+from segment_comparison.evaluation.journal import JOURNAL
 from segment_comparison.outputs.folder import LEDGER
 from segment_comparison.paths import unlimited
 from support.cohorts import boxes, read_rows, save_batch, source

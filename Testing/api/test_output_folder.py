@@ -74,5 +74,5 @@ def test_a_save_that_is_stopped_never_leaves_tables_of_two_runs(tmp_path):
 
     run(tmp_path)
     with pytest.raises(Cancelled):
-        run(None, 2).save(tmp_path, checkpoint=cancel_after_the_first_table)
+        run(None, 2).save(tmp_path, heartbeat=cancel_after_the_first_table)
     assert [path.name for path in tmp_path.glob("[!.]*")] == ["results.csv"]

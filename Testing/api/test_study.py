@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from segment_comparison import InputError, batch, compare, study
-from segment_comparison.cohort.design import study_design
-from segment_comparison.inputs.cases import Item
+from segment_comparison.evaluation.case import study_cohort
+from segment_comparison.inputs.cases import CaseInput
 from segment_comparison.samples import Labelmap
 from segment_comparison.samples.observers import beside_published, simulated_outlines, write_simulated_study
 from support.cohorts import boxes, only, source
@@ -20,8 +20,8 @@ def manifest(shifts, cases=("a",), **further):
 
 
 def test_the_published_design_has_5280_comparisons_between_raters():
-    items = [Item(f"c{c}", f"r{r}", object(), str(run)) for c in range(5) for r in range(12) for run in range(4)]
-    kinds = Counter(case.identity(pair)["kind"] for case in study_design(items).cases for pair in case.pairs)
+    items = [CaseInput(f"c{c}", f"r{r}", object(), str(run)) for c in range(5) for r in range(12) for run in range(4)]
+    kinds = Counter(case.identity(pair)["kind"] for case in study_cohort(items).cases for pair in case.pairs)
     assert kinds == {"between": 5280, "within": 360}
 
 
@@ -116,7 +116,7 @@ def test_the_demo_labels_its_correlations_as_simulated(tmp_path):
     between = [row for row in result.rows() if row["kind"] == "between"]
     r = np.corrcoef([[row[name] for row in between] for name in ("tanimoto", "hausdorff_mm")])[0, 1]
     printed = beside_published(result)
-    assert all(words in printed for words in ("24 between-rater", "SIMULATED", f"{r:.4f}", "-0.14"))
+    assert all(words in printed for words in ("24 between-rater", "SIMULATED", f"{r:.3f}", "-0.14"))
 
 
 def test_what_an_algorithm_invents_lowers_its_williams_index_and_its_failures_are_counted():

@@ -9,7 +9,7 @@ import numpy as np
 
 import segment_comparison
 from benchmarks import cohorts, interfaces, pairs
-from segment_comparison.cores import core_count
+from segment_comparison.progress import core_count
 
 SECTIONS = {
     "liver": interfaces.liver,

@@ -13,9 +13,9 @@ import SimpleITK as sitk
 from benchmarks import peers
 from benchmarks.timing import print_head, print_row, ratio, timed
 from segment_comparison import batch, study
-from segment_comparison.cores import core_count
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import read_segmentation
+from segment_comparison.progress import core_count
 from segment_comparison.samples import phantom
 from segment_comparison.samples.observers import write_simulated_study
 

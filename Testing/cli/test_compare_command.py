@@ -33,7 +33,7 @@ def read_csv(path):
 
 def test_prints_a_table_and_writes_full_precision(boxes, tmp_path, capsys):
     assert main([*boxes, "--csv", "out/rows.csv", "--json", "rows.json"]) == 0
-    assert "0.6667" in capsys.readouterr().out
+    assert "0.667" in capsys.readouterr().out
     (row,) = read_csv(tmp_path / "out/rows.csv")
     assert ",".join(row).startswith(FIRST_COLUMNS)
     assert (float(row["tanimoto"]), float(row["hausdorff_mm"])) == (800 / 1200, 6)
@@ -64,7 +64,7 @@ def test_writes_every_picture_and_page(boxes, tmp_path):
     ("words", "cause"),
     [
         (["compare", "a.nii.gz", "absent.nii.gz"], "absent.nii.gz"),
-        (["--tolerance", "-1"], "tolerance is -1"),
+        (["--tolerance", "-1"], "tolerance is '-1'"),
         (["--reference-segment", "Liver"], "Liver"),
         (["--json", "a.nii.gz"], "one of the inputs"),
         (["--map", "map.jpg"], ".png or .svg"),

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from segment_comparison import InputError, batch, compare
-from segment_comparison.outputs import files
+from segment_comparison import storage as files
 from segment_comparison.paths import file_name, unlimited
 from support.cohorts import boxes, read_rows, save_batch
 from support.commands import COMMAND, ENVIRONMENT, every_file, run

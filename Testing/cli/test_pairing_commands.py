@@ -14,12 +14,12 @@ import pytest
 
 from segment_comparison import InputError, batch, compare, study
 from segment_comparison.cli.main import main
-from segment_comparison.inputs.files import read_path
-from segment_comparison.inputs.pairing import pair_segments
 from segment_comparison.inputs.read_options import DEFAULT_READING, ReadOptions
+from segment_comparison.inputs.sources import read_path
 from segment_comparison.samples import Labelmap, phantom
 from support import dicom_files
 from support.cohorts import boxes, only, read_rows
+from support.pairs import pair_segments
 
 TABLE = {"labels": {"background": 0, "liver": 1, "tumour": 2, "both": [1, 2], "ignore": 3}}
 # The reference ignores the two planes into which the boxes were moved, so 8 of the test's planes count, of 10.

@@ -3,8 +3,8 @@ import shlex
 
 import pytest
 
-from segment_comparison.api.options import Options
 from segment_comparison.cli.main import main
+from segment_comparison.protocol.protocol import OPTIONS
 from support.doc_examples import PAGES, ROOT, blocks, python_blocks, write_samples
 
 
@@ -44,4 +44,4 @@ def test_the_readme_lists_every_page():
 
 def test_every_option_is_documented():
     text = (ROOT / "docs" / "api.md").read_text("utf-8")
-    assert [name for name in Options.__annotations__ if f"| `{name}=" not in text] == []
+    assert [name for name in OPTIONS if f"| `{name}=" not in text] == []

@@ -4,10 +4,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from segment_comparison import InputError, compare
-from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.segmentation import Mask
 from segment_comparison.geometry.voxels.lattice import onto_lattice
 from segment_comparison.geometry.voxels.runs import to_indices
-from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.inputs.sources import from_label_array
 from support import random_masks
 from support.random_masks import encode_mask, labels, seeds, spacings
 

@@ -5,15 +5,19 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.contours.combining import combined
-from segment_comparison.geometry.contours.prisms import encloses, shared_volume_mm3, surface, volume_and_centroid
+from segment_comparison.geometry.contours.prisms import (
+    combined,
+    encloses,
+    shared_volume_mm3,
+    surface,
+    volume_and_centroid,
+)
 from segment_comparison.geometry.contours.slices import Planes
 from segment_comparison.geometry.contours.thickness import as_thick_as, with_thickness
 from segment_comparison.geometry.grid import apply
 from segment_comparison.geometry.meshes.rasterise import rasterise
 from segment_comparison.geometry.meshes.triangles import area_vectors, corners_of, lengths
-from segment_comparison.geometry.segmentation import Segment
-from segment_comparison.geometry.shapes import Contours
+from segment_comparison.geometry.segmentation import Contours, Segment
 from support.contours import UNEVEN, circle, in_polygon, square, stack
 
 SEEDS = st.integers(0, 10**6)

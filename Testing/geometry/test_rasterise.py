@@ -9,7 +9,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.contours.thickness import as_thick_as
 from segment_comparison.geometry.grid import apply, spacing_mm, voxel_volume_mm3
 from segment_comparison.geometry.meshes.rasterise import lattice_for, rasterise
-from segment_comparison.geometry.shapes import Contours, Mesh
+from segment_comparison.geometry.segmentation import Contours, Mesh
 from segment_comparison.geometry.voxels.runs import to_indices
 from support.contours import in_polygon, square, stack
 from support.generated import box_mesh, hull_mesh

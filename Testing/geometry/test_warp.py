@@ -6,8 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Grid, apply
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Contours, Mask, Mesh
+from segment_comparison.geometry.segmentation import Contours, Mask, Mesh, Segment, Segmentation
 from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.geometry.warp import warped, warped_segmentation
 from support.random_masks import encode_mask

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segment_comparison import InputError
-from segment_comparison.cohort.design import batch_design_of_folders
+from segment_comparison.evaluation.case import batch_cohort_of_folders
 from segment_comparison.inputs.cases import named_folders
 
 
@@ -25,7 +25,7 @@ def paired(tmp_path, references, tests):
             None if item.problem else item.path.relative_to(folder).as_posix()
             for item, folder in zip(case.items, (reference, test), strict=True)
         )
-        for case in batch_design_of_folders(reference, {"m": test}).cases
+        for case in batch_cohort_of_folders(reference, {"m": test}).cases
     }
 
 
@@ -116,12 +116,12 @@ PATHS = [*(f"{case}/{name}" for case in ("p1", "p2") for name in NAMES), "p1.nii
 def test_every_file_is_read_or_listed_and_none_is_on_both_sides(tmp_path_factory, names):
     folder = touched(tmp_path_factory.mktemp("cases"), " ".join(names))
     with contextlib.suppress(InputError):
-        design = batch_design_of_folders(folder, {"m": folder})
-        items = [item for item in design.items if item.path]
-        said = " ".join([*design.notes, *design.unread, *(item.problem for item in items)])
+        cohort = batch_cohort_of_folders(folder, {"m": folder})
+        items = [item for item in cohort.items if item.path]
+        said = " ".join([*cohort.notes, *cohort.unread, *(item.problem for item in items)])
         said = said.replace(",", " ").replace(". ", " ")
         known = [item.path.relative_to(folder).as_posix() for item in items] + said.removesuffix(".").split()
         for name in names:
             assert any(fnmatch.fnmatch(name, each) or fnmatch.fnmatch(name, f"{each}/*") for each in known), name
-        for reference, test in (case.items for case in design.cases):
+        for reference, test in (case.items for case in cohort.cases):
             assert reference.path != test.path or reference.problem or test.problem

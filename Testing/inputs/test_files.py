@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import segment_comparison
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.files import files_of
 from segment_comparison.inputs.formats import split_extension
+from segment_comparison.inputs.sources import files_of
 from support.reading import assert_like_itk, counts, itk_image, read, refusal, two_labels
 
 VOLUMES = [".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd", ".gipl", ".gipl.gz"]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.tables import read_table
+from segment_comparison.inputs.spreadsheets import read_table
 
 HEADERS = {"case": ("patient id",), "path": ()}
 EXPECTED = [{"case": "007", "path": "Müller é.nii"}, {"case": "2", "path": "b"}]

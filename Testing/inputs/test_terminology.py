@@ -1,6 +1,6 @@
 import pytest
 
-from segment_comparison.inputs.terminology import code_from_slicer_entry
+from segment_comparison.inputs.formats.metadata import code_from_slicer_entry
 
 ANATOMY = "list~SCT^123037004^Anatomical Structure"
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 from segment_comparison import compare
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.voxels.components import Components
-from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.inputs.sources import from_label_array
 from support import oracle
 from support.boxes import CUBE, EMPTY, GROWN, SHIFTED, compared, filled, only_row
 from support.random_masks import encode_mask, labels, seeds, shapes, solid_shapes, spacings
@@ -32,7 +32,7 @@ def test_one_tolerance_per_structure():
         compared(reference, test, labels=names, tolerance={"Livr": 4})
 
 
-@pytest.mark.parametrize("tolerance", [[], [1, -1], {"a": math.nan}, "2", {"a b": 1, "A_B": 2}, [[1]]])
+@pytest.mark.parametrize("tolerance", [[], [1, -1], {"a": math.nan}, "2 mm", {"a b": 1, "A_B": 2}, [[1]]])
 def test_bad_tolerances_are_refused(tolerance):
     with pytest.raises(InputError, match="tolerance"):
         compared(CUBE, GROWN, tolerance=tolerance)

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from segment_comparison import compare
 from segment_comparison.errors import Cancelled
 from segment_comparison.geometry.segmentation import Pair
-from segment_comparison.geometry.surfaces.cell_areas import cell_areas_mm2
-from segment_comparison.inputs.arrays import from_label_array
-from segment_comparison.measures.case import Case
-from segment_comparison.measures.catalogue import measures_for, row_of
+from segment_comparison.geometry.surfaces.corners import cell_areas_mm2
+from segment_comparison.inputs.sources import from_label_array
+from segment_comparison.measures.aligned import Aligned
+from segment_comparison.measures.catalogue import measures_for
 from segment_comparison.measures.conventions import CONVENTIONS
-from segment_comparison.measures.settings import Settings
+from segment_comparison.protocol.protocol import Protocol
 from support import oracle
 from support.boxes import CUBE, EMPTY, GROWN, WITH_ISLAND, compared, filled, only_row
 from support.random_masks import affine, labels, seeds, shapes, solid_shapes, spacings
@@ -147,7 +147,7 @@ def test_many_pairs_report_progress_and_can_be_cancelled():
 def test_a_case_can_be_sent_to_a_worker():
     inputs = [from_label_array(each[2:18:4, :20, :20], np.eye(4), "mask") for each in (CUBE, GROWN)]
     job = *inputs, [Pair("1", *(each.segments[0] for each in inputs))]
-    case, measures = Case(inputs, Settings("all")), measures_for(Settings("all"))
-    here = [row_of(each, measures) for each in case.compare(*job)]
+    case, measures = Aligned(inputs, Protocol("all")), measures_for(Protocol("all"))
+    here = [[measure.value(each) for measure in measures] for each in case.compare(*job)]
     case, job = pickle.loads(pickle.dumps((case, job)))
-    assert [row_of(each, measures) for each in case.compare(*job)] == here
+    assert [[measure.value(each) for measure in measures] for each in case.compare(*job)] == here

@@ -8,10 +8,10 @@ from scipy.spatial import ConvexHull
 
 from segment_comparison import compare
 from segment_comparison.errors import Cancelled, InputError
-from segment_comparison.geometry.meshes.solid import volume_and_centroid
-from segment_comparison.geometry.shapes import Mesh
+from segment_comparison.geometry.meshes.triangles import volume_and_centroid
+from segment_comparison.geometry.segmentation import Mesh
 from segment_comparison.geometry.surfaces.mesh import MeshSurface
-from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.inputs.sources import from_label_array
 from support.boxes import CUBE, GROWN, filled, only_row
 from support.meshes import box, hull, model, together
 from support.random_masks import seeds

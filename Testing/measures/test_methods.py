@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from segment_comparison import compare
-from segment_comparison.inputs.arrays import from_label_array
-from segment_comparison.measures.catalogue import ON_REQUEST, measures_for
+from segment_comparison.inputs.sources import from_label_array
+from segment_comparison.measures.catalogue import measures_for
 from segment_comparison.measures.conventions import CONVENTIONS
 from segment_comparison.measures.methods import methods_text
-from segment_comparison.measures.settings import Settings
+from segment_comparison.measures.on_request import ON_REQUEST
+from segment_comparison.protocol.protocol import Protocol
 from support.boxes import CUBE, EMPTY, GROWN, compared
 from support.meshes import box, model
 
@@ -46,13 +47,13 @@ def test_the_text_follows_the_rows():
     assert "mesh convention" in meshes and "rasterised" in meshes
     coarse = from_label_array(CUBE[::2], np.diag([2.0, 1, 1, 1]), "coarse")
     assert "nearest neighbour onto the finest" in compare(from_label_array(CUBE, np.eye(4), "a"), coarse).methods_text()
-    in_pixels = methods_text(Settings(), [{"status": "ok", "convention": "standard", "dice": 1, "hausdorff_px": 0}])
+    in_pixels = methods_text(Protocol(), [{"status": "ok", "convention": "standard", "dice": 1, "hausdorff_px": 0}])
     assert "2 px" in in_pixels and not re.search(r"\bmm\b|millimetres", in_pixels)
 
 
 def test_the_docs_list_exactly_the_catalogue():
     page = (Path(__file__).parents[2] / "docs" / "measures.md").read_text(encoding="utf-8")
     documented = set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE))
-    columns = {measure.column.name for measure in measures_for(Settings("all", measures=list(ON_REQUEST)))}
+    columns = {measure.column.name for measure in measures_for(Protocol("all", measures=list(ON_REQUEST)))} | {"notes"}
     assert documented == columns | set(CONVENTIONS)
     assert all(f"`{name}`" in page for name in ON_REQUEST)

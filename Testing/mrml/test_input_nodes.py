@@ -14,7 +14,7 @@ import vtk
 
 from segment_comparison import InputError, compare
 from segment_comparison.mrml import SegmentCompareLogic
-from segment_comparison.mrml.reading import segmentations
+from segment_comparison.mrml import reading as segmentations
 from support import nodes
 from support.nodes import ISLAND, A, N, S, box, segmentation, shift, turn, volume
 

@@ -11,16 +11,15 @@ import tempfile
 import zipfile
 
 from segment_comparison import InputError, compare
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation
 from segment_comparison.geometry.voxels.runs import Runs
-from segment_comparison.inputs.formats.vtk_xml import read_vtk_xml
-from segment_comparison.measures.catalogue import Column
+from segment_comparison.inputs.formats.vtk_files import read_vtk_xml
 from segment_comparison.mrml import SegmentCompareLogic
-from segment_comparison.mrml.record import Record
+from segment_comparison.mrml.record import StoredResult
 from segment_comparison.mrml.scene_file import write_scene
 from segment_comparison.mrml.writing.tables import write_table
 from segment_comparison.samples import cube_and_sphere
+from segment_comparison.table import Column
 from support import nodes
 from support.nodes import ISLAND, A, N, S, column, distances, legend, segmentation, shift, turn
 
@@ -74,7 +73,9 @@ def imported(logic, description):
 def test_format_version_1_stays_readable(logic):
     stored = logic.storedResult(imported(logic, FORMAT_1))
     assert stored.rows == [{"segment": "Liver", "hausdorff_mm": 12**0.5}, {"segment": "Cyst", "hausdorff_mm": math.inf}]
-    assert stored.columns[1] == Column("hausdorff_mm", "Hausdorff", "mm", "Largest.", better="lower")
+    assert stored.columns[1] == Column(
+        "hausdorff_mm", "Hausdorff", "mm", "Largest.", better="lower", prominence="leading"
+    )
     assert (stored.options, stored.methods) == ({"tolerance": 1.5}, "As described.")
     assert logic.scene.GetNodeByID(stored.inputs["reference"].node_id).GetName() == "manual"
     assert stored.inputs["reference"].only == "Segment_1"
@@ -92,7 +93,7 @@ def test_a_newer_or_damaged_record_is_refused(logic, old, new, message):
 def test_any_rows_become_a_table(logic, scene):
     columns = [Column("case", "Case", "", "", is_text=True), Column("n", "n", "", ""), Column("r", "r", "", "")]
     rows = [{"case": "007", "n": np.int64(12345678), "r": 0.1}, {"case": "b", "n": 2}]
-    table = write_table(scene, Record(columns, rows), None, "Summary")
+    table = write_table(scene, StoredResult(columns, rows), None, "Summary")
     assert table.GetTable().GetColumnByName("n").IsA("vtkIntArray")
     assert math.isnan(column(table, "r")[1])
     assert logic.storedResult(table).rows == rows

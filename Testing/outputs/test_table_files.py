@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segment_comparison import InputError
-from segment_comparison.outputs.files import replacing
-from segment_comparison.outputs.tables import write_csv, write_json
+from segment_comparison.outputs.tables import write_json
+from segment_comparison.storage import replacing
+from support.cohorts import write_rows
 
 
 def through_csv(folder, value):
-    write_csv(folder / "rows.csv", ["value", "last"], [{"value": value, "last": "end"}])
+    write_rows(folder / "rows.csv", [{"value": value, "last": "end"}])
     with (folder / "rows.csv").open(encoding="utf-8", newline="") as file:
         (row,) = csv.DictReader(file)
     assert row["last"] == "end"
@@ -49,5 +50,5 @@ def test_a_failed_write_keeps_the_earlier_file(tmp_path):
 
 def test_a_name_that_begins_with_a_tilde_is_a_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_csv("~no such user.csv", ["a"], [{"a": 1}])
+    write_rows("~no such user.csv", [{"a": 1}])
     assert (tmp_path / "~no such user.csv").read_text() == "a\n1\n"

@@ -108,7 +108,7 @@ class PanelTest(unittest.TestCase):
 
     def open(self):
         # Imported here, since Reload replaces the package.
-        from segment_comparison.panel import self_test
+        from segment_comparison.panel.widgets import self_test
 
         self.panel, self.choose = self_test.openedOnEmptyScene(), self_test.choose
         self.settle = lambda: self_test.settle(self.panel)
@@ -145,12 +145,12 @@ class PanelTest(unittest.TestCase):
         self.assertEqual(self.panel.views.ui.section.text, "Where they differ: Spleen")
 
     def test_a_long_table_fills_as_it_is_scrolled(self):
-        from segment_comparison.measures.catalogue import Column
-        from segment_comparison.mrml.session.sheet import Sheet
-        from segment_comparison.outputs.origin import Origin
+        from segment_comparison.outputs.tables import Origin
+        from segment_comparison.panel.state.sheet import Sheet
         from segment_comparison.panel.widgets.dialogs import showSheet
+        from segment_comparison.table import Column, Table
 
-        sheet = Sheet([Column("n", "n", "", "")], [{"segment": "a", "n": n} for n in range(50_000)])
+        sheet = Sheet(Table([Column("n", "n", "", "")], [{"segment": "a", "n": n} for n in range(50_000)]))
         showSheet("", sheet, Origin("a", "b"), {})
         self.settle()
         dialog = slicer.app.activeModalWidget()

@@ -4,7 +4,9 @@ import csv
 
 import numpy as np
 
+from segment_comparison.outputs.tables import write_csv
 from segment_comparison.samples import Labelmap
+from segment_comparison.table import Table, text
 
 
 def boxes(*shifts, names=None, shape=(16, 12, 20)):
@@ -43,3 +45,7 @@ def read_rows(path):
 
 def all_files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def write_rows(path, rows):
+    write_csv(path, Table([text(name, name, "") for name in rows[0]], rows))

@@ -3,8 +3,7 @@
 import numpy as np
 
 from segment_comparison.geometry.contours.thickness import with_thickness
-from segment_comparison.geometry.segmentation import Segment
-from segment_comparison.geometry.shapes import Contours
+from segment_comparison.geometry.segmentation import Contours, Segment
 
 UNEVEN = (0, 3, 6, 9, 12, 18, 21, 24, 27, 33, 36, 39, 45, 48, 51, 54)
 """The heights of a CT from which three slices are missing."""

@@ -25,10 +25,10 @@ def provoke(monkeypatch, folder):
 
 
 def install():
-    from segment_comparison.api.runner.cases import loading
-    from segment_comparison.measures.case import Case
+    from segment_comparison.evaluation import read_case
+    from segment_comparison.measures.aligned import Aligned
 
-    read, compare = loading.read_segmentation, Case.compare
+    read, compare = read_case.read_segmentation, Aligned.compare
 
     def reading(source, *others):
         name = source.name if isinstance(source, Path) else ""
@@ -47,7 +47,7 @@ def install():
             faulthandler._sigsegv()
         return compare(case, reference, test, *others)
 
-    loading.read_segmentation, Case.compare = reading, comparing
+    read_case.read_segmentation, Aligned.compare = reading, comparing
 
 
 def _hold_pythons_lock(port_file):

@@ -26,8 +26,8 @@ from vtkmodules.vtkIOPLY import vtkPLYWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter, vtkXMLUnstructuredGridWriter
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.files import files_of
-from segment_comparison.inputs.tables import read_table
+from segment_comparison.inputs.sources import files_of
+from segment_comparison.inputs.spreadsheets import read_table
 from support.contours import square
 from support.dicom_files import ct_series, rtstruct, save, seg
 from support.mesh_files import output, tetrahedra, write

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from segment_comparison.outputs.tables import write_csv
 from segment_comparison.samples import phantom
+from support.cohorts import write_rows
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,5 +29,5 @@ def write_samples(folder):
             pair[side].save(folder / name / (f"{case}_gt.seg.nrrd" if name == "manual" else f"{case}.seg.nrrd"))
     batch = [{"case": c, "reference": f"anna/{c}.seg.nrrd", "test": f"ben/{c}.seg.nrrd"} for c in cases]
     study = [{"case": c, "rater": r, "path": f"{r}/{c}.seg.nrrd"} for c in cases for r in ("anna", "ben", "carla")]
-    write_csv(folder / "manifest.csv", list(batch[0]), batch)
-    write_csv(folder / "raters.csv", list(study[0]), study)
+    write_rows(folder / "manifest.csv", batch)
+    write_rows(folder / "raters.csv", study)

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from segment_comparison.geometry.grid import Grid
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Mesh
-from segment_comparison.inputs.arrays import from_label_array
+from segment_comparison.geometry.segmentation import Mask, Mesh, Segment, Segmentation
+from segment_comparison.inputs.sources import from_label_array
 from support.random_masks import encode_mask
 
 IDENTITY = np.eye(4)

@@ -5,8 +5,7 @@ import itertools
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mesh
+from segment_comparison.geometry.segmentation import Mesh, Segment, Segmentation
 
 
 def hull(points):

@@ -3,7 +3,7 @@
 import time
 from contextlib import closing
 
-from segment_comparison.mrml.session.session import Session
+from segment_comparison.panel.state.session import Session
 from support import nodes
 
 

@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from segment_comparison import compare
 from segment_comparison.geometry.grid import Grid
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Mesh
+from segment_comparison.geometry.segmentation import Mask, Mesh, Segment, Segmentation
 from support.random_masks import encode_mask
 
 TURNED = np.array([[0.8, -1.2, 0, 5], [0.6, 1.6, 0, -70], [0, 0, -3, 900], [0, 0, 0, 1]])

@@ -6,8 +6,7 @@ from hypothesis import given
 
 from segment_comparison import compare
 from segment_comparison.geometry.voxels.components import connected
-from segment_comparison.views.distance_map import distance_map
-from segment_comparison.views.projections import Globe
+from segment_comparison.views.distance_map import Globe, distance_map
 from support.view_cases import TURNED, ball, box, comparison_of, comparisons, octahedron
 
 RAS = {"R": (1, 0, 0), "L": (-1, 0, 0), "A": (0, 1, 0), "P": (0, -1, 0), "S": (0, 0, 1), "I": (0, 0, -1)}

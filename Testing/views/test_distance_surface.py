@@ -27,10 +27,10 @@ def test_vertices_show_the_tables_distances_and_its_extreme(comparison):
 
 @given(comparisons(("standard", "deepmind")))
 def test_each_vertex_lies_beside_a_sample_with_its_distance(comparison):
-    surface, to_index = distance_surface(comparison, "test"), np.linalg.inv(comparison.frame.affine[:3, :3]).T
+    surface, to_index = distance_surface(comparison, "test"), np.linalg.inv(comparison.lattice.affine[:3, :3]).T
     gaps = cdist(surface.vertices_mm @ to_index, comparison.directed["test"].points_mm @ to_index, "chebyshev")
     same = surface.distances_mm[:, None] == comparison.signed_mm("test")
-    assert np.where(same, gaps, np.inf).min(axis=1).max() < (1 if comparison.frame.flat_axis is None else 2)
+    assert np.where(same, gaps, np.inf).min(axis=1).max() < (1 if comparison.lattice.flat_axis is None else 2)
 
 
 def test_a_missed_lobe_shows_by_default_and_is_negative():

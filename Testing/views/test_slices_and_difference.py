@@ -6,9 +6,9 @@ from hypothesis import given
 
 from segment_comparison import compare
 from segment_comparison.errors import InputError
-from segment_comparison.views.difference import difference
-from segment_comparison.views.pair_views import pair_views
-from segment_comparison.views.worst_slice import worst_slice
+from segment_comparison.views.distance_map import distance_map
+from segment_comparison.views.hot_spots import worst_slice
+from segment_comparison.views.sides import difference
 from support.view_cases import TURNED, ball, box, bump_and_notch, comparison_of, comparisons, octahedron
 
 
@@ -73,7 +73,8 @@ def test_the_worst_point_lies_on_its_outline(comparison):
 
 def test_views_are_small_and_survive_pickling():
     shape = (90, 90, 90)
-    views = pair_views(comparison_of(ball(shape, 40), ball(shape, 40, (43, 44, 47))))
+    comparison = comparison_of(ball(shape, 40), ball(shape, 40, (43, 44, 47)))
+    views = distance_map(comparison), worst_slice(comparison)
     stored = pickle.dumps(views)
     assert len(stored) < 600_000
-    assert np.array_equal(pickle.loads(stored).map.rgba(), views.map.rgba())
+    assert np.array_equal(pickle.loads(stored)[0].rgba(), views[0].rgba())

@@ -1,111 +1,117 @@
 """What `batch` and `study` return, and the folder that they write."""
 
+import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from segment_comparison.api.options import INPUT_OPTIONS, Options
-from segment_comparison.api.protection import check_output
-from segment_comparison.api.result import Result
-from segment_comparison.api.runner.cases.loading import LoadedCase, Recipe, load_case, read_item
-from segment_comparison.api.runner.resume.fingerprint import file_state
-from segment_comparison.api.runner.resume.journal import JOURNAL
-from segment_comparison.api.runner.run import Finished, Runner
-from segment_comparison.api.runner.workers.executors import showing
-from segment_comparison.cohort.checkpoints import Checkpoint, checking, no_checkpoint
-from segment_comparison.cohort.design import Design
-from segment_comparison.cohort.statistics.bootstrap import RESAMPLES
-from segment_comparison.cohort.table import SPACE, CohortTable, Group, structures_of
+from segment_comparison.api.compare import Result
 from segment_comparison.errors import InputError, MissingPackageError
-from segment_comparison.inputs.cases import located
-from segment_comparison.measures.catalogue import LEADING, Column, Row
+from segment_comparison.evaluation.case import Case, Cohort, Failure
+from segment_comparison.evaluation.evaluate import steps_of
+from segment_comparison.evaluation.journal import JOURNAL
+from segment_comparison.evaluation.read_case import ReadCase, checked_image, read_item
+from segment_comparison.evaluation.runner import Finished, checked_for_run, run_cases
+from segment_comparison.evaluation.workers import executing, showing
+from segment_comparison.inputs.sources import Source
 from segment_comparison.measures.comparison import Comparison
-from segment_comparison.outputs.files import write_text
-from segment_comparison.outputs.folder import OutputFolder, output_folder
-from segment_comparison.outputs.tables import write_csv
-from segment_comparison.outputs.text import readable, text_table
-from segment_comparison.progress import Progress
+from segment_comparison.measures.methods import methods_text
+from segment_comparison.outputs.folder import OutputFolder, check_output, output_folder
+from segment_comparison.outputs.tables import write_csv, write_xlsx
+from segment_comparison.pairing.pairs import Match
+from segment_comparison.paths import absolute_source
+from segment_comparison.progress import Heartbeat, Progress, no_heartbeat, with_heartbeat
+from segment_comparison.protocol.protocol import FILE_OPTIONS, Protocol
+from segment_comparison.statistics.groups import RESAMPLES, Group, structures_of
+from segment_comparison.storage import write_text
+from segment_comparison.table import Row, Table, cell_text, readable, same_numbers
 
 if TYPE_CHECKING:
-    from segment_comparison.outputs.report.cohort.content import Content
+    from segment_comparison.outputs.report.summaries import Content
 
-_VOLUMES = ("reference_volume_mm3", "test_volume_mm3")
 _UNREAD = "Some files in the folders were not read as segmentations. The summary that the run printed lists them."
 _MOST_PRINTED_ERRORS = 10
 _METHODS, _WORKBOOK, _REPORT = "methods.txt", "statistics.xlsx", "report.html"
 _NOTHING_LOST = "A new run into the same folder takes up the cases that are finished."
 
-Walk = Callable[[Iterable[Group]], Iterable[Group]]
 R = TypeVar("R", bound="CohortResult")
 
 
-class CohortResult(ABC):
+class CohortResult(Table, ABC):
     """The comparisons of a batch or a study, and in `tables` their statistics."""
 
     TABLES: ClassVar[tuple[str, ...]]
     """The names of the tables, the comparisons first."""
+    tableNode: Any = None
+    summaryNode: Any = None
+    chartNode: Any = None
+    """Where the logic class has shown the comparisons, the summary and a scatter plot."""
 
-    def __init__(self, finished: Finished, inputs: Sequence[Path]) -> None:
-        self._finished, self._inputs = finished, inputs
-        self.design, self.settings = finished.design, finished.recipe.settings
+    def __init__(self, cohort: Cohort, protocol: Protocol, finished: Finished, inputs: Sequence[Path]) -> None:
+        self.cohort, self.protocol, self._finished, self._inputs = cohort, protocol, finished, inputs
         self.resumed_cases = finished.resumed_cases
-        self.notes = [*finished.notes, *self.design.unread]
+        self.notes = [*finished.notes, *cohort.unread]
         """What was left out of the run, and which of the user's files were moved out of the way."""
         self.skipped: dict[str, MissingPackageError] = {}
         """By file name, the outputs that need packages which are not installed."""
-        self._tables: dict[str, CohortTable] = {}
-        self._is_2d = all(row["space"] != "3D" for row in finished.rows)
-        self._summarised = [column for column in finished.measures if column.better or column.name in _VOLUMES]
-        self._comparisons = self._table_of(self.TABLES[0], "Comparisons", self.design.identity_columns, finished.rows)
-        self.columns = self._comparisons.columns
-
-    def rows(self) -> list[Row]:
-        """A list of dicts, keyed like the CSV."""
-        return self._comparisons.rows()
+        self._tables: dict[str, Table] = {}
+        super().__init__(finished.comparisons.columns, finished.comparisons.stored_rows, self.TABLES[0], "Comparisons")
 
     @property
-    def tables(self) -> dict[str, CohortTable]:
+    def tables(self) -> dict[str, Table]:
         """By the names of their CSV files."""
         return self.compute_tables()
 
-    def compute_tables(self, checkpoint: Checkpoint = no_checkpoint) -> dict[str, CohortTable]:
+    def compute_tables(self, heartbeat: Heartbeat = no_heartbeat) -> dict[str, Table]:
         """`tables`, which are computed at first use. `checkpoint` is called on the way, and may cancel by raising."""
         if not self._tables:
-            structures = structures_of(checking(self._finished.rows, checkpoint), self._finished.calibrated)
-            statistics = self._statistics(structures, partial(checking, checkpoint=checkpoint))
-            tables = {table.name: table for table in (self._comparisons, *statistics)}
+            statistics = self._statistics(structures_of(with_heartbeat(self.stored_rows, heartbeat)), heartbeat)
+            comparisons = Table(self.columns, self.stored_rows, self.name, self.title)
+            tables = {each.name: each for each in (comparisons, *statistics)}
             self._tables = {name: tables[name] for name in self.TABLES}
         return self._tables
 
     def errors(self) -> list[Row]:
         """The rows whose status is error. Their notes say why."""
-        return self._comparisons.rows(status="error")
+        return Table(self.columns, [row for row in self.stored_rows if row["status"] == "error"]).rows()
 
     @property
     def has_errors(self) -> bool:
-        return any(row["status"] == "error" for row in self._finished.rows)
+        return any(row["status"] == "error" for row in self.stored_rows)
 
     def worst_cases(self) -> list[Row]:
         return self.tables["worst"].rows()
 
     def recompute(self, row: Mapping[str, object]) -> Result:
-        """The comparison behind one of `rows()` or `worst_cases()`, read again and on the case's grid, for display."""
-        case = self.design.case(row.get("case"))
+        """The comparison behind `row`, one of `rows()` or `worst_cases()`, read again for display."""
+        case = self.cohort.case(row.get("case"))
         pair = next((pair for pair in case.pairs if case.identity(pair).items() <= row.items()), None)
         if pair is None:
             raise InputError(f"The case {case.name} has no such comparison: give one of the result's rows.")
-        loaded = self._loaded(case.name)
-        reference, test = map(loaded.segmentation, pair)
-        pairs = [each for each in loaded.pairs(*pair) if each.name == row.get("segment")]
-        if not pairs:
+        wanted = case.identity(pair).items()
+        rows = [each for each in self.stored_rows if wanted <= each.items()]
+        if rows[0]["status"] == "error":  # Reading it again could crash the caller.
+            raise InputError(str(rows[0]["notes"]))
+        rows = [each for each in rows if each["segment"] == row.get("segment")]
+        if not rows or rows[0]["members"] == "[[], []]":
             raise InputError(f"Neither input of {case.name} has {row.get('segment')!r}: choose another row.")
-        comparisons = loaded.grid(pair).compare(reference, test, pairs)
-        chosen = [each for each in comparisons if each.convention.name == row.get("convention")]
-        return Result(reference, test, self.settings, chosen or comparisons, self._inputs)
+        stored = next((each for each in rows if each["convention"] == row.get("convention")), rows[0])
+        read = self._read(case, pair)
+        (reference, first), (test, second) = map(read.input, pair)
+        one, other = map(tuple, json.loads(str(stored["members"])))
+        if max(one, default=-1) < len(first.entries) and max(other, default=-1) < len(second.entries):
+            chosen = Match(str(stored["segment"]), one, other, stored["status"] == "unpaired")
+            comparisons = read.compare(*pair, read.pairs_of(*pair, [chosen], read.matcher.matches(first, second)[1]))
+            shown = [each for each in comparisons if each.convention.name == stored["convention"]] or comparisons
+            result = Result(reference, test, self.protocol, shown, self._inputs)
+            if same_numbers(result.rows()[0], stored):
+                return result
+        raise InputError(f"The inputs of {case.name} have changed since they were compared: run it again.")
 
     def comparison(self, row: Mapping[str, object]) -> Comparison:
         """The surfaces and distances behind a row. A missed structure has no distances."""
@@ -117,16 +123,12 @@ class CohortResult(ABC):
 
     @cached_property
     def _methods(self) -> str:
-        from segment_comparison.measures.methods import methods_text
-
         summaries = (
             "Means and standard deviations used the finite values; medians, quartiles and rank tests counted a missed "
             f"structure as the worst value. Intervals are 95 % percentile bootstrap intervals from {RESAMPLES:,} "
             "seeded resamples of whole cases"
         )
-        return (
-            f"{methods_text(self.settings, self._comparisons.stored_rows)} {summaries}{self._methods_of_statistics()}"
-        )
+        return f"{methods_text(self.protocol, self.stored_rows)} {summaries}{self._methods_of_statistics()}"
 
     def save(
         self,
@@ -134,21 +136,21 @@ class CohortResult(ABC):
         *,
         report: bool = True,
         title: str | None = None,
-        checkpoint: Checkpoint = no_checkpoint,
+        heartbeat: Heartbeat = no_heartbeat,
     ) -> None:
         """Every table as CSV and the methods text. With `report`, also a workbook and the report, or see `skipped`."""
-        with _run_folder(located(folder), self.TABLES, self._inputs, self.notes.append) as out:
-            self._save_in(out, report, title, checkpoint)
+        with _run_folder(absolute_source(folder), self.TABLES, self._inputs, self.notes.append) as out:
+            self._save_in(out, report, title, heartbeat)
 
-    def _save_in(self, out: OutputFolder, report: bool, title: str | None, checkpoint: Checkpoint) -> None:
+    def _save_in(self, out: OutputFolder, report: bool, title: str | None, heartbeat: Heartbeat) -> None:
         files: dict[str, Callable[[Path], None]] = {
-            f"{name}.csv": partial(_write_table, table, checkpoint)
-            for name, table in self.compute_tables(checkpoint).items()
+            f"{name}.csv": partial(write_csv, table=table, heartbeat=heartbeat)
+            for name, table in self.compute_tables(heartbeat).items()
         }
         files[_METHODS] = partial(write_text, self.methods_text() + "\n")
         further = {
-            _WORKBOOK: partial(self.save_xlsx, comparisons=False, checkpoint=checkpoint),
-            _REPORT: partial(self.save_report, title=title, checkpoint=checkpoint),
+            _WORKBOOK: partial(self.save_xlsx, comparisons=False, heartbeat=heartbeat),
+            _REPORT: partial(self.save_report, title=title, heartbeat=heartbeat),
         }
         self.skipped.clear()
         for count, (name, write) in enumerate(files.items(), 1):
@@ -160,46 +162,41 @@ class CohortResult(ABC):
             except MissingPackageError as error:
                 self.skipped[name] = error
 
-    def save_report(self, path: str | Path, title: str | None = None, checkpoint: Checkpoint = no_checkpoint) -> None:
+    def save_report(self, path: str | Path, title: str | None = None, heartbeat: Heartbeat = no_heartbeat) -> None:
         """One self-contained HTML file. The worst cases are read again, to show where they differ."""
-        from segment_comparison.outputs.report.cohort.writing import write_report
+        from segment_comparison.outputs.report.cohort import write_report
 
         check_output(path, self._inputs)
-        write_report(path, self._content(), title, checkpoint)
+        write_report(path, self._content(), title, heartbeat)
 
     def save_figures(self, folder: str | Path, formats: str | Sequence[str] = ("svg", "png")) -> list[Path]:
         """The report's figures as files, with those of the structures that the report has no room for."""
-        from segment_comparison.outputs.report.cohort.writing import figure_files
+        from segment_comparison.outputs.report.cohort import figure_files
 
         endings = [formats] if isinstance(formats, str) else formats
         *figures, _captions = self._save_files(folder, figure_files(self._content(), endings))
         return figures
 
-    def save_xlsx(self, path: str | Path, comparisons: bool = True, checkpoint: Checkpoint = no_checkpoint) -> None:
+    def save_xlsx(self, path: str | Path, comparisons: bool = True, heartbeat: Heartbeat = no_heartbeat) -> None:
         """One sheet per table. Writing thousands of comparisons to a workbook takes longer than computing them."""
-        from segment_comparison.outputs.workbook import write_xlsx
-
         check_output(path, self._inputs)
-        tables = [
-            table for name, table in self.tables.items() if comparisons or name not in (self.TABLES[0], "consensus")
-        ]
-        write_xlsx(path, {table.name: (table.columns, table.rows()) for table in tables}, checkpoint)
+        long = () if comparisons else (self.name, "consensus")
+        write_xlsx(path, [table for name, table in self.tables.items() if name not in long], heartbeat)
 
     def __repr__(self) -> str:
-        summary = self.tables["summary"]
-        leading = {self._shown(column).name for column in self._summarised if column.name in LEADING}
-        rows = [row for row in summary.rows() if row["measure"] in leading]
+        summary, measures = self.tables["summary"], {column.name: column for column in self.prominent}
+        rows = [row for row in summary.rows() if row["measure"] in measures]
         wanted = {"segment", "method", "kind", "measure", "n", "missed", "failed", "mean", "sd", "median", "q1", "q3"}
-        wanted |= {
-            name for name in ("algorithm", "extra", "both_empty", "unpaired") if any(row.get(name) for row in rows)
-        }
+        rare = ("algorithm", "extra", "both_empty", "unpaired")
+        wanted |= {name for name in rare if any(row.get(name) for row in rows)}
         wanted |= {name for name in ("convention", "space") if len({row[name] for row in rows}) > 1}
-        lines = [text_table([column for column in summary.columns if column.name in wanted], rows), ""]
+        rows = [{name: cell_text(value, str(row["unit"])) for name, value in row.items()} for row in rows]
+        lines = [repr(Table([column for column in summary.columns if column.name in wanted], rows)), ""]
         return "\n".join(lines + [readable(line) for line in (*self._remarks(), *self.notes, *self._error_lines())])
 
     @abstractmethod
-    def _statistics(self, structures: Sequence[Group], each: Walk) -> Iterable[CohortTable]:
-        """Groups are gone through with `each`, which lets the caller cancel."""
+    def _statistics(self, structures: Sequence[Group], heartbeat: Heartbeat) -> Iterable[Table]:
+        """All tables but the comparisons."""
 
     @abstractmethod
     def _methods_of_statistics(self) -> str:
@@ -213,102 +210,82 @@ class CohortResult(ABC):
         self, folder: str | Path, files: Mapping[str, Callable[[Path], None]], outdated: Sequence[str] = ()
     ) -> list[Path]:
         """Into a folder of their own, where a file that the user wrote or edited is kept under another name."""
-        with output_folder(located(folder), [*files, *outdated], self._inputs, self.notes.append) as out:
+        with output_folder(absolute_source(folder), [*files, *outdated], self._inputs, self.notes.append) as out:
             out.remove_own(outdated)
             for name, write in files.items():
                 out.write(name, write)
-        return [located(folder) / name for name in files]
+        return [absolute_source(folder) / name for name in files]
 
     def _content(self) -> "Content":
-        from segment_comparison.outputs.report.cohort.content import Content
+        from segment_comparison.outputs.report.summaries import Content
 
-        groups = self._groups(structures_of(self._finished.rows, self._finished.calibrated))
+        groups = self._groups(structures_of(self.stored_rows))
         return Content(
-            self.design,
+            self.cohort,
             self.tables,
             groups,
-            self._summarised,
             self.methods_text(),
-            self._finished.notes + [_UNREAD] * bool(self.design.unread),
+            self._finished.notes + [_UNREAD] * bool(self.cohort.unread),
             self.comparison,
+            next(str(row["convention"]) for row in self.stored_rows if row["convention"])
+            if self.protocol.is_all
+            else None,
         )
 
     def _remarks(self) -> list[str]:
-        unpaired = {f"{row['segment']}: {row['notes']}": None for row in self._first_unpaired_rows()}
+        lone = {row["segment"]: row for row in self.stored_rows[::-1] if row["status"] == "unpaired"}
+        unpaired = [f"{name}: {row['notes']}" for name, row in lone.items() if row["note_codes"] != "not_annotated"]
         skipped = [f"{name} was skipped. {error}" for name, error in self.skipped.items()]
         return [*unpaired, *skipped]
-
-    def _first_unpaired_rows(self) -> Iterable[Row]:
-        lone = {
-            structure.name for structure in self._finished.structures.structures.values() if not structure.is_shared
-        }
-        return {row["segment"]: row for row in self._finished.rows[::-1] if row["segment"] in lone}.values()
 
     def _error_lines(self) -> list[str]:
         lines = list(dict.fromkeys(f"Error in {row['case']}: {row['notes']}" for row in self.errors()))
         more = len(lines) - _MOST_PRINTED_ERRORS
         return lines[:_MOST_PRINTED_ERRORS] + [f"{more:,} more errors are in the rows' notes."] * (more > 0)
 
-    def _loaded(self, name: object) -> LoadedCase:
-        case, recipe = self.design.case(name), self._finished.recipe
-        if file_state(case) != self._finished.file_states[case.name]:
-            raise InputError(f"The inputs of {case.name} have changed since they were compared: run it again.")
-        inputs = [read_item(item, recipe.reading) for item in case.items]
-        return load_case(case, recipe, inputs, self._finished.structures)
-
-    def _shown(self, column: Column) -> Column:
-        return column.in_space(self._finished.calibrated, self._is_2d)
-
-    def _table_of(self, name: str, title: str, identity: Sequence[Column], rows: Sequence[Row]) -> CohortTable:
-        *measures, notes = self._finished.measures
-        columns = [*identity, *map(self._shown, measures), SPACE, notes]
-        if not self._finished.calibrated:
-            shown = {column.name: self._shown(column).name for column in measures}
-            rows = [{shown.get(own, own): value for own, value in row.items()} for row in rows]
-        return CohortTable(name, title, columns, rows)
+    def _read(self, case: Case, numbers: Collection[int]) -> ReadCase:
+        """Only these of its inputs."""
+        inputs = [
+            read_item(item, case, self.protocol) if number in numbers else Failure("")
+            for number, item in enumerate(case.items)
+        ]
+        return ReadCase(case, self.protocol, inputs)
 
 
 def run_cohort(
     result_type: type[R],
-    design: Design,
-    recipe: Recipe,
-    inputs: Sequence[Path],
-    out: str | Path | None,
-    executor: AbstractContextManager[tuple[Executor, int]],
-    progress: Progress | None,
-    report: bool,
-    title: str | None,
+    cohort: Cohort,
+    manifest: object,
+    *,
+    out: str | Path | None = None,
+    report: bool = True,
+    title: str | None = None,
+    image: Source = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    executor: Executor | None = None,
+    scheduler: str | None = None,
+    **options: Any,
 ) -> R:
-    folder = None if out is None else located(out)
-    last = 0, 0
+    """Evaluate the cases of `cohort`, which `manifest` may have listed. `batch` explains the other parameters."""
+    protocol, image = Protocol.of(**options), checked_image(image)
+    folder = None if out is None else absolute_source(out)
+    cohort = checked_for_run(replace(cohort, cases=[replace(case, image=image) for case in cohort.cases]), protocol)
+    sources = (manifest, image, *map(options.get, FILE_OPTIONS), *(item.path for item in cohort.items))
+    inputs = [each for source in sources if isinstance(each := absolute_source(source), Path)]
     moved: list[str] = []
     opening = nullcontext() if folder is None else _run_folder(folder, result_type.TABLES, inputs, moved.append)
     with opening as opened, showing(progress) as show:
-        runner = Runner(design, recipe, folder)
-
-        def advance(done: int, total: int) -> None:
-            nonlocal last
-            last = done, total
-            show(*last)
-
-        with executor as (started, workers):
-            result = result_type(runner.run(started, workers, advance), inputs)
+        with executing(workers, executor, scheduler) as (started, count):
+            result = result_type(cohort, protocol, run_cases(cohort, protocol, folder, started, count, show), inputs)
         if opened is not None:
             try:
-                result._save_in(opened, report, title, partial(show, *last))
+                steps = sum(map(steps_of, cohort.cases))
+                result._save_in(opened, report, title, partial(show, steps, steps))
             except InputError as error:
                 raise InputError(" ".join([str(error), *moved, _NOTHING_LOST])) from error
             result.notes += moved
     return result
-
-
-def input_paths(design: Design, manifest: object, options: Options) -> list[Path]:
-    further = (manifest, *(options.get(name) for name in INPUT_OPTIONS))
-    return [
-        each
-        for source in (*further, *(item.path for item in design.items))
-        if isinstance(each := located(source), Path)
-    ]
 
 
 def _run_folder(
@@ -316,7 +293,3 @@ def _run_folder(
 ) -> AbstractContextManager[OutputFolder]:
     names = [*(f"{table}.csv" for table in tables), _METHODS, _WORKBOOK, _REPORT, JOURNAL]
     return output_folder(folder, names, inputs, note)
-
-
-def _write_table(table: CohortTable, checkpoint: Checkpoint, path: Path) -> None:
-    write_csv(path, [column.name for column in table.columns], checking(table.stored_rows, checkpoint))

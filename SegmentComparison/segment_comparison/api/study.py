@@ -3,48 +3,37 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
-from segment_comparison.api.cohort_result import CohortResult, Walk, input_paths, run_cohort
-from segment_comparison.api.options import Options
-from segment_comparison.api.runner.cases.loading import Recipe
-from segment_comparison.api.runner.cases.voting import FEWEST_VOTERS, consensus_of, voters_of
-from segment_comparison.api.runner.workers.executors import executing
-from segment_comparison.cohort.consensus import METHODS
-from segment_comparison.cohort.design import ALGORITHM, KIND, KINDS, Design, study_design, study_design_of_folders
-from segment_comparison.cohort.rater_tables import agreement_table, williams_table
-from segment_comparison.cohort.statistics.bootstrap import RATERS_TO_RESAMPLE
-from segment_comparison.cohort.summary import summary_table, worst_table
-from segment_comparison.cohort.table import CASE, CohortTable, Group, number, structures_of, text
+from segment_comparison.api.cohort_result import CohortResult, run_cohort
 from segment_comparison.errors import InputError
+from segment_comparison.evaluation.case import ALGORITHM, KIND, KINDS, Cohort, study_cohort, study_cohort_of_folders
+from segment_comparison.evaluation.consensus import FEWEST_VOTERS, consensus_of, voters_of
+from segment_comparison.evaluation.rows import RATER
+from segment_comparison.geometry.grid import Floats
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.geometry.types import Floats
-from segment_comparison.inputs.cases import Cases, located, named_folders
+from segment_comparison.inputs.cases import Cases, named_folders
 from segment_comparison.inputs.formats import split_extension
 from segment_comparison.inputs.manifest import Manifest, study_items
 from segment_comparison.names import listed
 from segment_comparison.outputs.seg_nrrd import write_seg_nrrd
-from segment_comparison.paths import file_name
-from segment_comparison.progress import Progress
+from segment_comparison.paths import absolute_source, file_name
+from segment_comparison.progress import Heartbeat, with_heartbeat
+from segment_comparison.protocol.values import parse_choice
+from segment_comparison.statistics.groups import RATERS_TO_RESAMPLE, Group, structures_of
+from segment_comparison.statistics.raters import agreement_table, williams_table
+from segment_comparison.statistics.summary import summarised, summary_table, worst_table
+from segment_comparison.table import Table
 
-CONSENSUS_CHOICES = (*METHODS, "none")
 ONLY_CASE = "case"
 """The name of the case in a study of one segmentation per rater."""
 
 _CONSENSUS_ENDING = ".seg.nrrd"
-_RATER = text("rater", "Rater", "The rater who is scored, as the test.")
-_AGAINST_CONSENSUS = (
-    CASE,
-    _RATER,
-    text("run", "Run", "Which of the rater's repeats it is."),
-    text("consensus", "Consensus", "How the other humans' first runs were combined into the reference."),
-    number("voters", "Voters", "How many other humans outlined the case."),
-)
 _CONSENSUS_WORDS = {
     "majority": "the voxels that more than half of them chose",
     "staple": "the voxels with a probability above 0.5 by binary STAPLE, estimated for each structure over the whole "
@@ -56,23 +45,14 @@ class StudyResult(CohortResult):
     """One row per case, pair of outlines and structure. `kind` tells between-rater from within-rater rows."""
 
     TABLES = (
-        "comparisons",
-        "summary",
-        "correlations",
-        "normality",
-        "measure_sets",
-        "agreement",
-        "consensus",
-        "consensus_summary",
-        "williams",
-        "volumes",
-        "worst",
+        *("comparisons", "summary", "correlations", "normality", "measure_sets", "agreement"),
+        *("consensus", "consensus_summary", "williams", "volumes", "worst"),
     )
 
     @property
     def raters(self) -> list[str]:
         """The humans, and then the algorithms."""
-        return list(self.design.sides)
+        return list(self.cohort.sides)
 
     def agreement_matrix(self, segment: str, measure: str = "tanimoto", convention: str | None = None) -> Floats:
         """Means in the order of `raters`, with repeated runs on the diagonal and NaN where nothing was compared."""
@@ -90,9 +70,18 @@ class StudyResult(CohortResult):
 
     def consensus(self, case: str, method: str | None = None) -> Segmentation:
         """Of the first runs of all the case's humans, which are read again. By default, by the study's method."""
-        method = _checked_consensus(method or self._finished.recipe.consensus or METHODS[0], METHODS)
-        loaded = self._loaded(case)
-        return consensus_of(loaded, voters_of(loaded.design), method)
+        method = parse_choice(
+            method or self.protocol.consensus.replace("none", "majority"), "consensus", _CONSENSUS_WORDS
+        )
+        found = self.cohort.case(case)
+        if failed := next(
+            (row for row in self.errors() if (row["case"], row["kind"]) == (found.name, "between")), None
+        ):
+            raise InputError(str(failed["notes"]))
+        read = self._read(found, voters := voters_of(found))
+        naming = read.matcher.naming([[read.input(voter)[1]] for voter in voters])
+        shared = {key: structure for key, structure in naming.structures.items() if structure.is_shared}
+        return consensus_of(read, voters, replace(naming, structures=shared), method)[0]
 
     def save_consensus(self, folder: str | Path, method: str | None = None) -> list[Path]:
         """Write one CASE.seg.nrrd per case with two humans and no error, which `batch` takes as its reference.
@@ -105,7 +94,7 @@ class StudyResult(CohortResult):
             majority or staple. By default, the study's.
         """
         failed = {row["case"] for row in self.errors() if row["kind"] == "between"}
-        names = _consensus_files([case.name for case in self.design.cases if len(voters_of(case)) >= FEWEST_VOTERS])
+        names = _consensus_files([case.name for case in self.cohort.cases if len(voters_of(case)) >= FEWEST_VOTERS])
 
         def write(case: str, path: Path) -> None:
             write_seg_nrrd(self.consensus(case, method), path)
@@ -119,40 +108,35 @@ class StudyResult(CohortResult):
         ]
         return paths
 
-    def _statistics(self, structures: Sequence[Group], each: Walk) -> Iterable[CohortTable]:
-        from segment_comparison.cohort.measure_tables import correlations_table, measure_sets_table, normality_table
-        from segment_comparison.cohort.volume_tables import rater_volumes_table
+    def _statistics(self, structures: Sequence[Group], heartbeat: Heartbeat) -> Iterable[Table]:
+        from segment_comparison.statistics.correlations import correlations_table, measure_sets_table, normality_table
+        from segment_comparison.statistics.volumes import rater_volumes_table
 
-        measures, humans = self._summarised, set(self.design.humans)
+        each, measures, humans = partial(with_heartbeat, heartbeat=heartbeat), summarised(self), set(self.cohort.humans)
         groups = self._groups(each(structures))
         between = [group for group in groups if group.key["kind"] == "between" and group.scored.rows]
         yield summary_table(each(groups), [KIND, ALGORITHM], measures, humans)
-        yield correlations_table(each(between), measures, humans)
-        yield normality_table(each(between), measures)
-        yield measure_sets_table(each(between), measures)
-        yield agreement_table(each(structures), measures)
-        yield williams_table(each(structures), measures, humans)
-        yield rater_volumes_table(each(groups))
-        yield worst_table(each(groups), self.design.identity_columns, measures)
-        rows = self._finished.rater_rows
-        yield self._table_of("consensus", "Raters against the consensus of the others", _AGAINST_CONSENSUS, rows)
+        yield correlations_table(each(between), self, humans)
+        yield normality_table(each(between), self)
+        yield measure_sets_table(each(between), self)
+        yield agreement_table(each(structures), self.headline)
+        yield williams_table(each(structures), self.headline, humans)
+        yield rater_volumes_table(each(groups), self)
+        yield worst_table(each(groups), self.cohort.identity_columns, self)
+        raters = self._finished.against_consensus
+        yield Table(raters.columns, raters.stored_rows, "consensus", "Raters against the consensus of the others")
         by_rater = [
-            group
-            for structure in structures_of(rows, self._finished.calibrated)
-            for group in structure.split("rater", order=self.raters)
+            own for group in structures_of(raters.stored_rows) for own in group.split("rater", order=self.raters)
         ]
-        yield summary_table(
-            each(by_rater), [_RATER], measures, name="consensus_summary", title="Summary against the consensus"
-        )
+        yield summary_table(each(by_rater), [RATER], measures, (), "consensus_summary", "Summary against the consensus")
 
     def _groups(self, structures: Iterable[Group]) -> list[Group]:
         by_kind = (group for structure in structures for group in structure.split("kind", order=KINDS))
         return [each for group in by_kind for each in _by_algorithm(group)]
 
     def _methods_of_statistics(self) -> str:
-        from segment_comparison.cohort.statistics.correlation import MANY_ROWS, RESAMPLES_OF_MANY_ROWS
+        from segment_comparison.statistics.correlations import MANY_ROWS, RESAMPLES_OF_MANY_ROWS
 
-        method = self._finished.recipe.consensus
         words = (
             f", and of raters too where there were {RATERS_TO_RESAMPLE} or more. All pairs of outlines of a case were "
             "compared, and between-rater statistics used the human raters only. Each measure was tested for normality "
@@ -163,8 +147,8 @@ class StudyResult(CohortResult):
         )
         if any(int(row["n"]) + int(row["left_out"]) > MANY_ROWS for row in self.tables["correlations"].rows()):
             words += f" Above {MANY_ROWS:,} comparisons, Spearman's interval used {RESAMPLES_OF_MANY_ROWS} resamples."
-        if method and self._finished.rater_rows:
-            how = _CONSENSUS_WORDS[method]
+        if self._finished.against_consensus.stored_rows:
+            how = _CONSENSUS_WORDS[self.protocol.consensus]
             words += f" Each rater was scored against the consensus of the other humans' first runs: {how}."
         if self.tables["williams"].rows():
             words += (
@@ -177,22 +161,14 @@ class StudyResult(CohortResult):
         sets = [
             f"{row['segment']}: the smallest set of complementary measures is {row['smallest_set']}."
             for row in self.tables["measure_sets"].rows()
-            if not row["notes"] and not self.settings.is_all
+            if not row["notes"] and not self.protocol.is_all
         ]
         return [*sets, *super()._remarks()]
 
 
 def study(
     manifest: Manifest | Mapping[str, Cases] | Sequence[str | Path],
-    *,
-    out: str | Path | None = None,
-    consensus: str = METHODS[0],
-    report: bool = True,
-    title: str | None = None,
-    progress: Progress | None = None,
-    executor: Executor | None = None,
-    scheduler: str | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> StudyResult:
     """Compare all outlines of each case with each other.
 
@@ -206,12 +182,7 @@ def study(
     out, report, title, progress, executor, scheduler, **options
         As for `batch`.
     """
-    method = _checked_consensus(consensus, CONSENSUS_CHOICES)
-    design = _design(manifest)
-    recipe = Recipe.of(design, options, method if method in METHODS else None)
-    workers = executing(options.get("workers"), executor, scheduler)
-    inputs = input_paths(design, manifest, options)
-    return run_cohort(StudyResult, design, recipe, inputs, out, workers, progress, report, title)
+    return run_cohort(StudyResult, _cohort(manifest), manifest, **options)
 
 
 def named_raters(paths: Sequence[Cases]) -> dict[str, Cases]:
@@ -224,26 +195,30 @@ def named_raters(paths: Sequence[Cases]) -> dict[str, Cases]:
     return short if len(short) == len(named) else named
 
 
-def _design(manifest: Any) -> Design:
-    if isinstance(manifest, list | tuple) and manifest and all(isinstance(located(each), Path) for each in manifest):
+def _cohort(manifest: Any) -> Cohort:
+    if (
+        isinstance(manifest, list | tuple)
+        and manifest
+        and all(isinstance(absolute_source(each), Path) for each in manifest)
+    ):
         manifest = named_raters(manifest)
     if not isinstance(manifest, Mapping):
-        if isinstance(path := located(manifest), Path) and split_extension(path.name):
+        if isinstance(path := absolute_source(manifest), Path) and split_extension(path.name):
             raise InputError(f"{manifest} is one segmentation, and a study needs two: add the other raters' files.")
-        return study_design(study_items(manifest))
+        return study_cohort(study_items(manifest))
     single = [source for source in manifest.values() if _is_one_segmentation(source)]
     if not single:
-        return study_design_of_folders(manifest)
+        return study_cohort_of_folders(manifest)
     if len(single) < len(manifest):
         raise InputError(
             "Some raters have one segmentation and others a folder of cases: give only files or only folders, or "
             "list them in a manifest."
         )
-    return study_design_of_folders({rater: {ONLY_CASE: source} for rater, source in manifest.items()})
+    return study_cohort_of_folders({rater: {ONLY_CASE: source} for rater, source in manifest.items()})
 
 
 def _is_one_segmentation(source: object) -> bool:
-    if isinstance(path := located(source), Path):
+    if isinstance(path := absolute_source(source), Path):
         return os.path.isfile(path) or bool(split_extension(path.name) and not os.path.isdir(path))  # noqa: PTH112, PTH113
     return source is not None and not isinstance(source, Mapping | Sequence)
 
@@ -258,16 +233,10 @@ def _consensus_files(cases: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _checked_consensus(method: str, choices: Sequence[str]) -> str:
-    if str(method).lower() not in choices:
-        raise InputError(f"{method!r} is not a choice for consensus: use {', '.join(choices)}.")
-    return str(method).lower()
-
-
 def _by_algorithm(group: Group) -> list[Group]:
     """Two algorithms are never summarised together."""
     sides = {"algorithm": ("rater_b",), "algorithms": ("rater_a", "rater_b")}.get(str(group.key["kind"]), ())
     return [
-        Group(each.key | {"algorithm": " and ".join(str(each.key[side]) for side in sides)}, each.rows, each.calibrated)
+        Group(each.key | {"algorithm": " and ".join(str(each.key[side]) for side in sides)}, each.rows)
         for each in group.split(*sides)
     ]

@@ -7,18 +7,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from segment_comparison import optional
-from segment_comparison.api.compare import compare
-from segment_comparison.api.options import INPUT_OPTIONS
-from segment_comparison.api.protection import check_output
-from segment_comparison.api.result import Result
+from segment_comparison.api.compare import Result, compare
+from segment_comparison.cli.main import say
 from segment_comparison.cli.options import add_common_options, options_from
-from segment_comparison.cli.printing import say
-from segment_comparison.errors import InputError, MissingPackageError
-from segment_comparison.measures.catalogue import ON_REQUEST, measures_for
-from segment_comparison.measures.settings import Settings
-from segment_comparison.outputs.files import is_stream, standard_stream
+from segment_comparison.errors import InputError, MissingPackageError, require_packages
+from segment_comparison.measures.catalogue import NOTES, columns_for
+from segment_comparison.measures.on_request import ON_REQUEST
+from segment_comparison.outputs.folder import check_output
 from segment_comparison.paths import expanded, resolved
+from segment_comparison.protocol.protocol import FILE_OPTIONS, Protocol
+from segment_comparison.storage import is_stream, standard_stream
 
 _OUTPUTS = {
     "csv": ((), "the rows, at full precision"),
@@ -32,15 +30,11 @@ _OUTPUTS = {
     "lesions": ((), "one CSV row per lesion"),
     "scene": ((".mrb",), "a Slicer scene with the inputs, the table and the surface (needs the extra 'slicer')"),
 }
-_PACKAGES = {
-    "xlsx": ("openpyxl",),
-    "report": ("matplotlib", "jinja2"),
-    "map": ("matplotlib",),
-    "histogram": ("matplotlib",),
-}
+_PACKAGES = {"xlsx": ["openpyxl"], "report": ["matplotlib", "jinja2"]}
+_PACKAGES |= {"map": ["matplotlib"], "histogram": ["matplotlib"]}
 
 
-def add_parser(subparsers: Any) -> None:
+def add_compare(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "compare",
         help="compare two segmentations",
@@ -58,10 +52,11 @@ def add_parser(subparsers: Any) -> None:
     add("--show", metavar="NAME", help="the segment of the surface, map and histogram (default: the first)")
     add("--axis", choices=("axial", "coronal", "sagittal"), help="of --slices (default: as the image was sliced)")
     add("--methods", action="store_true", help="print a paragraph for a paper's methods section")
-    add_common_options(parser)
+    add_common_options(parser, without=["consensus"])
+    parser.set_defaults(run=_run)
 
 
-def run(arguments: argparse.Namespace) -> int:
+def _run(arguments: argparse.Namespace) -> int:
     outputs = {name: path for name in _OUTPUTS if (path := getattr(arguments, name)) is not None}
     _check_outputs(outputs, arguments)
     segments = arguments.reference_segment, arguments.test_segment
@@ -78,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _check_outputs(outputs: dict[str, str], arguments: argparse.Namespace) -> None:
-    inputs = [getattr(arguments, name) for name in ("reference", "test", *INPUT_OPTIONS)]
+    inputs = [getattr(arguments, name) for name in ("reference", "test", "image", *FILE_OPTIONS)]
     for name, path in outputs.items():
         endings = _OUTPUTS[name][0]
         if endings and Path(path).suffix.lower() not in endings:
@@ -105,7 +100,7 @@ def _write(result: Result, output: str, path: str, arguments: argparse.Namespace
 
 
 def _check_packages(output: str) -> None:
-    optional.require(f"--{output}", *_PACKAGES.get(output, ()))
+    require_packages(f"--{output}", *_PACKAGES.get(output, ()))
     if output == "scene":
         try:
             import_module("segment_comparison.mrml.scene_file")
@@ -114,8 +109,10 @@ def _check_packages(output: str) -> None:
 
 
 def _definitions() -> str:
-    columns = [measure.column for measure in measures_for(Settings())]
-    sections = {"columns": {column.name: column.definition for column in columns}, "--measures": ON_REQUEST}
+    sections = {
+        "columns": {column.name: column.definition for column in (*columns_for(Protocol()), NOTES)},
+        "--measures": {name: request.methods for name, request in ON_REQUEST.items()},
+    }
     return "\n\n".join(
         "\n".join([f"{title}:", *(_entry(name, text) for name, text in entries.items())])
         for title, entries in sections.items()

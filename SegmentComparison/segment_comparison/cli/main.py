@@ -1,21 +1,26 @@
-"""Parses the command line, runs one command, and turns errors into an exit status."""
+"""Parses the command line, runs one command, prints what it says, and turns errors into an exit status."""
 
 import argparse
+import errno
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
+from typing import TextIO
 
-from segment_comparison.cli.printing import as_typed, say
 from segment_comparison.errors import Cancelled, InputError
 from segment_comparison.version import __version__
 
-_COMMANDS = ("compare", "batch", "study")
+_MODULES = {"compare": "compare", "batch": "cohort", "study": "cohort"}
 _BAD_INPUT, _INTERRUPTED = 2, 130
 
 _log = logging.getLogger("segment_comparison")
+_NO_READER = (errno.EPIPE, errno.EBADF, errno.EINVAL)  # the last is how Windows reports a closed pipe
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,17 +37,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True)
     # Only the chosen command is imported, which keeps the start short.
-    chosen = [name for name in _COMMANDS if words[:1] == [name]] or _COMMANDS
-    commands = {name: import_module(f"segment_comparison.cli.{name}") for name in chosen}
-    for command in commands.values():
-        command.add_parser(subparsers)
+    for name in [name for name in _MODULES if words[:1] == [name]] or _MODULES:
+        getattr(import_module(f"segment_comparison.cli.{_MODULES[name]}"), f"add_{name}")(subparsers)
     _log.addFilter(_shorten_paths)
     try:
         try:
             arguments = parser.parse_args(words)
         finally:
             say("", sys.stdout, end="")  # flushes --help
-        return int(commands[arguments.command].run(arguments))
+        return int(arguments.run(arguments))
     except InputError as error:
         say(f"segment-comparison: {as_typed(str(error))}", sys.stderr)
         return _BAD_INPUT
@@ -56,3 +59,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _shorten_paths(record: logging.LogRecord) -> bool:
     record.msg, record.args = as_typed(record.getMessage()), ()
     return True
+
+
+def say(text: object, stream: TextIO | None, end: str = "\n") -> None:
+    """Print to `stream`, unless it is closed, as it is once `head` or `less` has ended."""
+    if stream is None or stream.closed:
+        return
+    try:
+        print(text, end=end, file=stream, flush=True)
+    except OSError as error:
+        # Python would try again when it exits, and print a traceback.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, stream.fileno())
+        os.close(nowhere)
+        if error.errno not in _NO_READER:
+            raise InputError(f"The printed output cannot be written ({error.strerror}): send it elsewhere.") from None
+
+
+def as_typed(message: str) -> str:
+    """Without the working folder in front of paths. Messages get shared, and it may be named after a patient."""
+    with suppress(OSError):
+        return re.sub(rf"(?<![^\s('\"]){re.escape(f'{Path.cwd()}{os.sep}')}", "", message)
+    return message

@@ -9,7 +9,9 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import (
     LPS_TO_RAS,
+    Floats,
     Grid,
+    Ints,
     apply,
     box_corners,
     check_size,
@@ -19,13 +21,11 @@ from segment_comparison.geometry.grid import (
     voxel_volume_mm3,
 )
 from segment_comparison.geometry.meshes.rasterise import lattice_for, rasterise
-from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape
-from segment_comparison.geometry.slabs import Slab, common_slab
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.segmentation import Contours, Mask, Mesh, Segmentation, Shape
 from segment_comparison.geometry.voxels.lattice import centres_within, fineness, index_map, onto_lattice
 from segment_comparison.geometry.voxels.runs import Runs, extents, union
 
+_ROUNDING = 1e-3
 _MOST_VOXELS_ACROSS_IMAGE = 16_384
 
 Box = tuple[Ints, Ints]
@@ -33,7 +33,41 @@ Box = tuple[Ints, Ints]
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Slab:
+    """A slice whose middle lies in every one of the images, and whose neighbours lie in none."""
+
+    normal: Floats
+    position_mm: float
+    thickness_mm: float
+
+    def lattice(self, affine: Floats) -> Floats:
+        """The lattice's pixels, in this slice."""
+        along_normal = self.normal @ affine[:3]
+        across = int((np.abs(along_normal[:3]) / spacing_mm(affine)).argmax())
+        moved = affine.copy()
+        moved[:3, across] = self.normal * np.copysign(self.thickness_mm, along_normal[across])
+        moved[:3, 3] += self.normal * (self.position_mm - along_normal[3])
+        return moved
+
+
+def common_slab(grids: Sequence[Grid]) -> Slab | None:
+    """None unless the grids are parallel slices that overlap and differ in thickness."""
+    steps = [grid.affine[:3, grid.flat_axis] for grid in grids if grid.flat_axis is not None]
+    if len(steps) < max(2, len(grids)):
+        return None
+    normal = np.linalg.inv(grids[0].affine)[grids[0].flat_axis, :3]
+    normal /= np.linalg.norm(normal)
+    heights = np.array([grid.corners_mm @ normal for grid in grids])
+    thicknesses = np.ptp(heights, axis=1)
+    are_parallel = np.allclose(thicknesses, np.abs(np.array(steps) @ normal), rtol=0.05)
+    low, high = heights.min(axis=1).max(), heights.max(axis=1).min()
+    if not are_parallel or min(high - low, np.ptp(thicknesses)) <= _ROUNDING * thicknesses.max():
+        return None
+    return Slab(np.asarray(normal, float), float(low + high) / 2, float(thicknesses.max()))
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
     """The lattice on which the segments of a case are counted and searched."""
 
     affine: Floats
@@ -50,9 +84,13 @@ class Frame:
     """False if the inputs are arrays or pictures."""
     lone_slices_mm: dict[Shape, float] = field(default_factory=dict)
     """For contours that do not show how thick they are, the thickness of the slices of an image or another input."""
-    of_case: "Frame | None" = None
+    of_case: "Lattice | None" = None
     """Set where this lattice serves one pair only."""
     _regions: dict[Segmentation, Runs] = field(default_factory=dict, repr=False)
+
+    @property
+    def unit(self) -> str:
+        return "mm" if self.calibrated else "px"
 
     @cached_property
     def voxel_mm3(self) -> float:
@@ -94,7 +132,7 @@ class Frame:
         return self._regions[segmentation]
 
 
-def align(inputs: Sequence[Segmentation], mode: str | None = None, onto: Segmentation | None = None) -> Frame:
+def align(inputs: Sequence[Segmentation], mode: str | None = None, onto: Segmentation | None = None) -> Lattice:
     """The finest lattice among the inputs, or that of `onto`.
 
     `mode` is "physical", "voxels", or None to refuse inputs for which the two would differ by accident.
@@ -117,10 +155,12 @@ def align(inputs: Sequence[Segmentation], mode: str | None = None, onto: Segment
     thin = [axis for axis in range(3) if low[axis] == high[axis]]
     flat_axis = thin[0] if thin and grids and all(grid.flat_axis is not None for grid in grids) else None
     has_anatomy = any(each.is_located and each.calibrated for each in inputs)
-    return Frame(affine, flat_axis, full_box, inputs[0].calibrated, by_index, (low, high), has_anatomy, lone_slices_mm)
+    return Lattice(
+        affine, flat_axis, full_box, inputs[0].calibrated, by_index, (low, high), has_anatomy, lone_slices_mm
+    )
 
 
-def frame_for(shapes: Sequence[Mesh | Contours], of_case: Frame) -> Frame:
+def pair_lattice(shapes: Sequence[Mesh | Contours], of_case: Lattice) -> Lattice:
     """A lattice that depends on these shapes alone. The case's image stays the border, and kappa's region."""
     image = of_case.full_grid
     size_mm = float(np.ptp(image.corners_mm, axis=0).max()) if image else 0.0
@@ -128,6 +168,19 @@ def frame_for(shapes: Sequence[Mesh | Contours], of_case: Frame) -> Frame:
     full_box = centres_within(image.corners_mm, affine) if image else None
     extent = _box_around_everything(shapes, affine, full_box)
     return replace(of_case, affine=affine, full_box=full_box, extent=extent, of_case=of_case, _regions={})
+
+
+def lies_on_its_grid(segmentation: Segmentation) -> bool:
+    """Whether its grid alone tells what `segmentation` adds to an alignment: all its segments are inside, and on it."""
+    shapes = [segment.shape for segment in segmentation.segments]
+    if (
+        not segmentation.grid
+        or _lattices(segmentation)[1:]
+        or any(isinstance(each, Contours) and each and not each.slices for each in shapes)
+    ):
+        return False
+    whole = align([segmentation]).whole_grid
+    return whole is not None and same_space(whole, segmentation.grid)
 
 
 def check_region(inputs: Sequence[Segmentation], region: Segmentation) -> None:

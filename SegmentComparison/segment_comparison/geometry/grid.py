@@ -1,4 +1,4 @@
-"""Where an image's voxels lie in the patient."""
+"""The array types of the package, and where an image's voxels lie in the patient."""
 
 import itertools
 import math
@@ -10,8 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.types import Floats, Index, Ints
 
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Index = tuple[int, int, int]
 MAX_VOXELS = 2**32
 MAX_AXIS_VOXELS = 500_000
 LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -93,3 +96,9 @@ def translated(affine: Floats, offset: Sequence[float] | Floats | Ints) -> Float
     moved = affine.copy()
     moved[:3, 3] = apply(affine, np.asarray(offset, float))
     return moved
+
+
+def slice_normal(affine: Floats, axis: int) -> Floats:
+    """The unit vector across the slices along `axis`, towards right, anterior or superior."""
+    normal = np.linalg.inv(affine[:3, :3])[axis]
+    return np.asarray(normal / np.linalg.norm(normal) * np.sign(normal[np.abs(normal).argmax()]))

@@ -1,12 +1,174 @@
-"""What every input becomes, whether it was a file, an array or a node."""
+"""What every input becomes, whether it was a file, an array or a node: segments as masks, meshes or contours."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from segment_comparison.geometry.grid import Grid
-from segment_comparison.geometry.shapes import Shape
-from segment_comparison.geometry.types import Floats
+import numpy as np
 
+from segment_comparison.geometry.contours.regions import Members, Regions, regions_of
+from segment_comparison.geometry.contours.slices import Doubt
+from segment_comparison.geometry.grid import Floats, Grid, Ints, apply, box_corners
+from segment_comparison.geometry.voxels.components import connected
+from segment_comparison.geometry.voxels.runs import Runs
+
+_PARALLEL_RADIANS = 1e-3
 MAX_SEGMENTS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """Voxels on a lattice. `affine` takes their indices to their centres."""
+
+    runs: Runs
+    affine: Floats
+    stored: tuple[Ints, Ints] | None = None
+    """The lowest and highest index of the array that held the voxels, where that is not the input's full grid."""
+
+    def __bool__(self) -> bool:
+        return bool(self.runs)
+
+    def transformed(self, matrix: Floats) -> "Mask":
+        return replace(self, affine=matrix @ self.affine)
+
+    @property
+    def hull_mm(self) -> Floats:
+        """Points whose convex hull holds the shape."""
+        low, high = self.runs.bounds
+        return apply(self.affine, box_corners(low - 0.5, high + 0.5))
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    """A triangle surface: `vertices_mm` is (n, 3), and `triangles` is (m, 3) vertex numbers."""
+
+    vertices_mm: Floats
+    triangles: Ints
+
+    def __bool__(self) -> bool:
+        return len(self.triangles) > 0
+
+    def transformed(self, matrix: Floats) -> "Mesh":
+        return replace(self, vertices_mm=apply(matrix, self.vertices_mm))
+
+    @property
+    def hull_mm(self) -> Floats:
+        return self.vertices_mm
+
+    @cached_property
+    def edges(self) -> tuple[Ints, Ints, Ints]:
+        """For the three sides of each triangle: the edge's number, and its two ends once equal vertices are one."""
+        welded = np.unique(self.vertices_mm + 0.0, axis=0, return_inverse=True)[1].ravel()[self.triangles]
+        first, second = welded.ravel(), np.roll(welded, 1, axis=1).ravel()
+        return np.minimum(first, second) * len(self.vertices_mm) + np.maximum(first, second), first, second
+
+    @cached_property
+    def shells(self) -> Ints:
+        """For each triangle, the number of the connected surface that it belongs to."""
+        _, first, second = self.edges
+        return connected(int(first.max()) + 1, first, second)[first[::3]]
+
+    def shell(self, number: int) -> "Mesh":
+        used, triangles = np.unique(self.triangles[self.shells == number], return_inverse=True)
+        return Mesh(self.vertices_mm[used], triangles.reshape(-1, 3))
+
+    @cached_property
+    def is_closed(self) -> bool:
+        """Whether it has an inside: every edge borders an even number of triangles."""
+        edges, first, second = self.edges
+        return not (np.unique(edges[first != second], return_counts=True)[1] % 2).any()
+
+
+@dataclass(frozen=True, eq=False)
+class Slices:
+    """Where each contour's slice begins and ends. Two slices are either the same or do not overlap."""
+
+    normal: Floats
+    faces_mm: Floats
+    """(n, 2): the bottom and the top, along the normal."""
+    doubt: Doubt = ""
+
+    @staticmethod
+    def of(normal: Floats, faces_mm: Floats, doubt: Doubt) -> "Slices":
+        """With the normal pointing the same way, whichever way it was given."""
+        is_reversed = normal[np.abs(normal).argmax()] < 0
+        return Slices(0.0 - normal, -faces_mm[:, ::-1], doubt) if is_reversed else Slices(normal, faces_mm, doubt)
+
+
+@dataclass(frozen=True, eq=False)
+class Contours:
+    """Closed polygons, each (n, 3), in parallel planes. `regions` says what they enclose."""
+
+    polygons_mm: tuple[Floats, ...]
+    slices: Slices | None = None
+    """None while it is unknown how thick the contours are. Everything about their solid needs it."""
+    is_xor: bool = False
+    """Whether contours that cross cancel each other, instead of being joined."""
+    members: Members | None = None
+    """Set for a union or a consensus of structures."""
+
+    def __bool__(self) -> bool:
+        return len(self.polygons_mm) > 0
+
+    def transformed(self, matrix: Floats) -> "Contours":
+        moved = replace(self, polygons_mm=tuple(apply(matrix, polygon) for polygon in self.polygons_mm))
+        if self.slices is None:
+            return moved
+        normal = np.linalg.solve(matrix[:3, :3].T, self.normal)
+        length = np.linalg.norm(normal)
+        faces_mm = (self.slices.faces_mm + normal @ matrix[:3, 3]) / length
+        return replace(moved, slices=Slices.of(np.asarray(normal / length, float), faces_mm, self.slices.doubt))
+
+    def is_parallel_to(self, other: "Contours") -> bool:
+        return bool(np.linalg.norm(np.cross(self.normal, other.normal)) < _PARALLEL_RADIANS)
+
+    def across(self, normal: Floats) -> "Contours":
+        """The same, along a normal that differs from its own by rounding only."""
+        assert self.slices is not None
+        if (normal == self.normal).all():
+            return self
+        sign = np.sign(normal @ self.normal)
+        faces_mm = sign * self.slices.faces_mm + (normal - sign * self.normal) @ self.hull_mm.mean(axis=0)
+        return replace(self, slices=Slices(normal, np.sort(faces_mm), self.slices.doubt))
+
+    @cached_property
+    def normal(self) -> Floats:
+        """The unit normal of the planes."""
+        if self.slices is not None:
+            return self.slices.normal
+        in_plane = np.concatenate([polygon - polygon.mean(axis=0) for polygon in self.polygons_mm])
+        return np.asarray(np.linalg.eigh(in_plane.T @ in_plane)[1][:, 0].round(12) + 0.0)
+
+    @cached_property
+    def hull_mm(self) -> Floats:
+        """The corners, contour by contour."""
+        return np.concatenate(self.polygons_mm)
+
+    @cached_property
+    def corner_counts(self) -> Ints:
+        return np.array([len(polygon) for polygon in self.polygons_mm])
+
+    @property
+    def first_corners(self) -> Ints:
+        return np.asarray(self.corner_counts.cumsum() - self.corner_counts)
+
+    @cached_property
+    def layers(self) -> tuple[Floats, Ints]:
+        """The faces of the distinct slices, rising, and for each contour the number of its slice."""
+        assert self.slices is not None
+        _, firsts, numbers = np.unique(self.slices.faces_mm[:, 0], return_index=True, return_inverse=True)
+        return self.slices.faces_mm[firsts], numbers
+
+    @cached_property
+    def regions(self) -> Regions:
+        members = self.members or Members(np.zeros(len(self.polygons_mm), np.int64), 1)
+        return regions_of(self.polygons_mm, self.layers[1], members, self.normal, self.is_xor)
+
+
+Shape = Mask | Mesh | Contours
+
+
+def is_open_mesh(shape: Shape) -> bool:
+    return isinstance(shape, Mesh) and not shape.is_closed
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +208,11 @@ class Segmentation:
     """Sentences for every row that uses this input."""
     is_located: bool = True
     """False for an array or a picture, whose place and directions in the patient are unknown."""
+
+    @cached_property
+    def unions(self) -> dict[object, Segment]:
+        """Those made so far. Surfaces are kept per segment, so each union must stay one object."""
+        return {}
 
     def transformed(self, matrix: Floats) -> "Segmentation":
         return replace(

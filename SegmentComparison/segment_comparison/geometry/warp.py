@@ -6,12 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, Grid, apply, check_size, translated
+from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, Bools, Floats, Grid, Ints, apply, check_size, translated
 from segment_comparison.geometry.meshes.rasterise import lattice_for, rasterise
-from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape
+from segment_comparison.geometry.segmentation import Contours, Mask, Mesh, Segmentation, Shape
 from segment_comparison.geometry.surfaces.centres import boundary
-from segment_comparison.geometry.types import Bools, Floats, Ints
 from segment_comparison.geometry.voxels.encoding import BLOCK_VOXELS
 from segment_comparison.geometry.voxels.lattice import centres_within, nearest_voxel_map
 from segment_comparison.geometry.voxels.runs import STEPS, Runs, to_indices, to_keys, union

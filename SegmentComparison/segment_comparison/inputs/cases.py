@@ -9,21 +9,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.formats import IMAGE_FORMATS
+from segment_comparison.inputs.formats.dicom import dicom_object_in
 from segment_comparison.inputs.formats.folder import (
     data_files,
     format_of,
     segmentation_files,
+    structure_files,
     visible,
     without_pictures,
 )
 from segment_comparison.inputs.read_options import DEFAULT_READING
 from segment_comparison.inputs.sources import Source, read_segmentation
-from segment_comparison.inputs.structures.listing import absolute
 from segment_comparison.names import listed, name_key
-from segment_comparison.paths import expanded
+from segment_comparison.paths import absolute, absolute_source, resolved
 
 REFERENCE = ""
 """The side of a batch's reference, which no method can be called."""
@@ -42,7 +44,7 @@ Cases = str | os.PathLike[str] | Mapping[Any, Source]
 
 
 @dataclass(frozen=True, eq=False)
-class Item:
+class CaseInput:
     """One segmentation of one case."""
 
     case: str
@@ -68,25 +70,18 @@ class Item:
         return absolute(self.path) if self.path else getattr(self.source, "identity", None)
 
 
-def located(source: Source, base: Path = Path()) -> Source:
-    """A path made absolute, so that a worker finds it whatever its working folder. Other sources stay as they are."""
-    if not isinstance(source, str | os.PathLike):
-        return source
-    return (base / expanded(source)).absolute()
-
-
 class _Candidate(NamedTuple):
     name: str
     source: Source
     problem: str = ""
 
 
-def items_of(cases: Cases, side: str, run: str = "") -> dict[str, Item]:
+def items_of(cases: Cases, side: str, run: str = "") -> dict[str, CaseInput]:
     """By a key that is equal for the spellings of one case, in natural order."""
     found: dict[str, list[_Candidate]] = {}
     words = set() if run else _REFERENCE_WORDS if side == REFERENCE else _TEST_WORDS
     if isinstance(cases, Mapping):
-        named = [_Candidate(str(name), located(each)) for name, each in cases.items()]
+        named = [_Candidate(str(name), absolute_source(each)) for name, each in cases.items()]
     else:
         named = _in(cases, words)
     for each in sorted(named, key=lambda each: natural_order(each.name)):
@@ -101,18 +96,18 @@ def items_of(cases: Cases, side: str, run: str = "") -> dict[str, Item]:
         if chosen[1:]:
             rivals = listed(each.source.name if isinstance(each.source, Path) else each.name for each in chosen)
             problem = f"Several files could be the case {name} ({rivals}): keep one, or use a manifest."
-        items[key] = Item(name, side, source, run, problem=problem, is_found=is_found)
+        items[key] = CaseInput(name, side, source, run, problem=problem, is_found=is_found)
     return items
 
 
-def unread_notes(folders: Mapping[str, Cases], items: Iterable[Item]) -> list[str]:
+def unread_notes(folders: Mapping[str, Cases], items: Iterable[CaseInput]) -> list[str]:
     """Sentences that list all that is in the folders, given by their owners, and that is none of the items."""
     read = {item.path for item in items if item.path}
     above = {parent for path in read for parent in path.parents}
     owners: dict[Path, str] = {}
     for owner, cases in folders.items():
         if not isinstance(cases, Mapping):
-            owners.setdefault(located(cases), owner)
+            owners.setdefault(absolute_source(cases), owner)
     notes = []
     for folder, owner in owners.items():
         # What could be a segmentation comes first, so that side files do not push it off a long list.
@@ -139,7 +134,7 @@ def _shortened(paths: Sequence[Path], folder: Path) -> list[str]:
 
 def named_folders(folders: Sequence[Cases]) -> dict[str, Cases]:
     """Each folder under the shortest end of its path that tells it from the others."""
-    paths = [None if isinstance(each, Mapping) else Path(os.path.normpath(located(each))) for each in folders]
+    paths = [None if isinstance(each, Mapping) else Path(os.path.normpath(absolute_source(each))) for each in folders]
     for depth in (1, 2, 3):
         names = ["/".join(path.parts[1:][-depth:]) if path else f"test {n}" for n, path in enumerate(paths, 1)]
         if len(set(names)) == len(names):
@@ -153,7 +148,7 @@ def natural_order(name: str) -> list[tuple[int, str]]:
 
 
 def _in(given: str | os.PathLike[str], words: set[str]) -> list[_Candidate]:
-    folder = located(given)
+    folder = absolute_source(given)
     if not isinstance(folder, Path):
         raise InputError(f"A {type(given).__name__} holds no cases: give a folder, or a dict of case names to inputs.")
     try:
@@ -273,3 +268,35 @@ def _other_side(stems: Mapping[Path, str], words: set[str]) -> set[Path]:
     marks = {path: own for path, stem in stems.items() if (own := _marks(stem))} if words else {}
     found = {path for path, own in marks.items() if own & others and not own & words}
     return found if len(found) < len(marks) else set()
+
+
+_files: WeakKeyDictionary[CaseInput, dict[object, Path]] = WeakKeyDictionary()
+
+
+def shared_file(first: CaseInput, second: CaseInput) -> str | None:
+    """The first input's name for a segmentation file that the second reads too. Both may have the same DICOM images."""
+    if first.path is None or second.path is None:
+        return None
+    try:
+        own, others = _files_of(first, first.path), _files_of(second, second.path)
+        shared = [path for key, path in own.items() if key in others]
+        if shared and format_of(shared[0]) in ("dicom", None) and first.path.is_dir():
+            single = dicom_object_in(first.path)
+            shared = [path for path in shared if single in (None, path)]
+    except (InputError, OSError):
+        return None  # reading it will say what is wrong
+    return shared[0].name if shared else None
+
+
+def _files_of(item: CaseInput, path: Path) -> dict[object, Path]:
+    """Kept, since a study asks about each outline once for every other one."""
+    if item not in _files:
+        files = list(structure_files(path).values()) if path.is_dir() else []
+        _files[item] = {_key(file): file for file in files or [path]}
+    return _files[item]
+
+
+def _key(path: Path) -> object:
+    status = path.stat()
+    # Some network drives give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else resolved(path)

@@ -20,6 +20,7 @@ _NAMES = {
     "magenta": 0xFF00FF,
 }
 _CODE = re.compile(r"#([0-9a-f]{6})|[a-z]+ \(#([0-9a-f]{6})\)")
+_NUMBERED = re.compile(r"(?:segment[\s_-]*)?([0-9]{1,18})", re.IGNORECASE)
 
 
 def colour_label(rgb: int) -> int:
@@ -54,3 +55,9 @@ def colour_in(text: str, by_name: bool = False) -> int | None:
     if by_name and word in _NAMES:
         return colour_label(_NAMES[word])
     return TRANSPARENT if by_name and word == "transparent" else None
+
+
+def number_in(name: str) -> int | None:
+    """The N of `Segment_N` or of a bare number, or the label value of a colour such as `#ff0000`."""
+    numbered = _NUMBERED.fullmatch(name.strip())
+    return int(numbered[1]) if numbered else colour_in(name)

@@ -10,10 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import Grid, checked_grid, spacing_mm
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.grid import Floats, Grid, checked_grid, spacing_mm
+from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.values import UNSCALED, Blocks, Scale, image_labels
 

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.cases import REFERENCE, Item, located
+from segment_comparison.inputs.cases import REFERENCE, CaseInput
+from segment_comparison.inputs.colours import number_in
 from segment_comparison.inputs.formats.folder import format_of, is_dicom_file
 from segment_comparison.inputs.sources import Source
-from segment_comparison.inputs.structures.listing import number_in
-from segment_comparison.inputs.tables import Table, TableRow, read_table
+from segment_comparison.inputs.spreadsheets import Spreadsheet, SpreadsheetRow, read_table
 from segment_comparison.names import listed, name_key
+from segment_comparison.paths import absolute_source
 
 Manifest = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 """A CSV or xlsx file, or its rows as dicts or a pandas DataFrame, in which a source may stand for a path."""
@@ -38,16 +39,16 @@ _ROLES = ("human", "algorithm")
 
 
 @dataclass(frozen=True)
-class _Sheet:
-    table: Table
+class _ManifestReader:
+    table: Spreadsheet
     folder: Path
     line_word: str
     spellings: dict[tuple[str, str], str]
 
-    def place(self, row: TableRow) -> str:
+    def place(self, row: SpreadsheetRow) -> str:
         return f"{self.table.source}, {self.line_word} {row.line},"
 
-    def name(self, row: TableRow, column: str, default: str = "") -> str:
+    def name(self, row: SpreadsheetRow, column: str, default: str = "") -> str:
         """In its first spelling, where the table writes it in several letter cases."""
         value = row.cells.get(column)
         text = default if _is_blank(value) else " ".join(unicodedata.normalize("NFC", str(value)).split())
@@ -57,15 +58,15 @@ class _Sheet:
             text = _whole_number(text)
         return self.spellings.setdefault((column, text.casefold()), text)
 
-    def source(self, row: TableRow, column: str) -> Source:
+    def source(self, row: SpreadsheetRow, column: str) -> Source:
         value: Any = row.cells.get(column)
         if _is_blank(value):
             return None
-        if isinstance(value, str) and not os.path.lexists(located(value, self.folder)):
+        if isinstance(value, str) and not os.path.lexists(absolute_source(value, self.folder)):
             value = value.strip('"').replace("\\", "/")  # as Windows copies a path
-        return located(value, self.folder)
+        return absolute_source(value, self.folder)
 
-    def not_annotated(self, row: TableRow) -> tuple[str, ...]:
+    def not_annotated(self, row: SpreadsheetRow) -> tuple[str, ...]:
         value: Any = row.cells.get("not_annotated")
         if _is_blank(value):
             return ()
@@ -73,7 +74,7 @@ class _Sheet:
         return tuple(_whole_number(name) for each in names if (name := str(each).strip()))
 
 
-def batch_items(manifest: Manifest) -> tuple[list[Item], list[str]]:
+def batch_items(manifest: Manifest) -> tuple[list[CaseInput], list[str]]:
     """From the columns case, reference and test, with a row or a column per method; and notes on what is not read."""
     sheet = _read(manifest, _BATCH_HEADERS)
     sheet.table.require("case", "reference")
@@ -83,10 +84,10 @@ def batch_items(manifest: Manifest) -> tuple[list[Item], list[str]]:
         if column not in _BATCH_HEADERS and any(_is_segmentation(sheet.source(row, column)) for row in sheet.table.rows)
     ]
     test_columns = _test_columns(sheet.table, further)
-    items: dict[tuple[str, str], Item] = {}
+    items: dict[tuple[str, str], CaseInput] = {}
     for row in sheet.table.rows:
         case, reference = sheet.name(row, "case"), sheet.source(row, "reference")
-        known = items.setdefault((case, REFERENCE), Item(case, REFERENCE, reference))
+        known = items.setdefault((case, REFERENCE), CaseInput(case, REFERENCE, reference))
         if not (reference is None or known.source is None or _is_same_source(known.source, reference)):
             raise InputError(f"{sheet.place(row)} gives the case {case} a second reference: name each case once.")
         items[case, REFERENCE] = replace(
@@ -101,16 +102,16 @@ def batch_items(manifest: Manifest) -> tuple[list[Item], list[str]]:
                     f"{sheet.place(row)} repeats the case {case} for {method}: remove one row, or tell them apart "
                     "in a column named method."
                 )
-            items[case, method] = Item(case, method, sheet.source(row, column))
+            items[case, method] = CaseInput(case, method, sheet.source(row, column))
     unread = listed(column for column in further if column not in test_columns)
     return list(items.values()), [f"Not read in the manifest: the columns {unread}."] if unread else []
 
 
-def study_items(manifest: Manifest) -> list[Item]:
+def study_items(manifest: Manifest) -> list[CaseInput]:
     """From the columns case, rater and path, and optionally run, role and not_annotated."""
     sheet = _read(manifest, _STUDY_HEADERS)
     sheet.table.require("case", "rater", "path")
-    items: dict[tuple[str, str, str], Item] = {}
+    items: dict[tuple[str, str, str], CaseInput] = {}
     roles: dict[str, str] = {}
     for row in sheet.table.rows:
         key = case, rater, run = sheet.name(row, "case"), sheet.name(row, "rater"), sheet.name(row, "run", "1")
@@ -125,7 +126,7 @@ def study_items(manifest: Manifest) -> list[Item]:
                 raise InputError(f"{sheet.place(row)} has the role {role!r}: write human or algorithm.")
             if roles.setdefault(rater, role) != role:
                 raise InputError(f"{sheet.place(row)} gives {rater} a second role: write one role for each rater.")
-        items[key] = Item(case, rater, sheet.source(row, "path"), run, not_annotated=sheet.not_annotated(row))
+        items[key] = CaseInput(case, rater, sheet.source(row, "path"), run, not_annotated=sheet.not_annotated(row))
     return [replace(item, is_algorithm=roles.get(item.side) == "algorithm") for item in items.values()]
 
 
@@ -133,21 +134,21 @@ def _is_same_source(first: Source, second: Source) -> bool:
     return first is second or (isinstance(first, Path) and isinstance(second, Path) and first == second)
 
 
-def _read(manifest: Manifest, headers: Mapping[str, Sequence[str]]) -> _Sheet:
+def _read(manifest: Manifest, headers: Mapping[str, Sequence[str]]) -> _ManifestReader:
     if isinstance(manifest, str | os.PathLike):
-        path = located(manifest)
+        path = absolute_source(manifest)
         if path.is_dir():
             raise InputError(f"{manifest} is a folder, and nothing to compare it with was given: add another folder.")
-        sheet = _Sheet(read_table(path, headers), path.parent, "line", {})
+        sheet = _ManifestReader(read_table(path, headers), path.parent, "line", {})
     else:
         rows = manifest.to_dict("records") if hasattr(manifest, "iterrows") else manifest  # type: ignore[attr-defined]
-        sheet = _Sheet(_table_of(rows, headers), Path(), "row", {})
+        sheet = _ManifestReader(_table_of(rows, headers), Path(), "row", {})
     if not sheet.table.rows:
         raise InputError(f"{sheet.table.source} lists no cases: add a row for each below the header.")
     return sheet
 
 
-def _table_of(rows: Sequence[Mapping[str, Any]], headers: Mapping[str, Sequence[str]]) -> Table:
+def _table_of(rows: Sequence[Mapping[str, Any]], headers: Mapping[str, Sequence[str]]) -> Spreadsheet:
     if not isinstance(rows, Sequence) or not all(isinstance(row, Mapping) for row in rows):
         raise InputError(f"A manifest is a file or a list of dicts with the keys {', '.join(headers)}: give one.")
     known = {name_key(each): column for column, others in headers.items() for each in (*others, column)}
@@ -155,10 +156,12 @@ def _table_of(rows: Sequence[Mapping[str, Any]], headers: Mapping[str, Sequence[
     if twice := next((row for row, own in zip(rows, cells, strict=True) if len(own) < len(row)), None):
         raise InputError(f"Two of the manifest's keys ({listed(map(str, twice))}) mean one column: keep one.")
     columns = tuple(dict.fromkeys(column for row in cells for column in row))
-    return Table("The manifest", columns, tuple(TableRow(number, row) for number, row in enumerate(cells, 1)))
+    return Spreadsheet(
+        "The manifest", columns, tuple(SpreadsheetRow(number, row) for number, row in enumerate(cells, 1))
+    )
 
 
-def _test_columns(table: Table, further: Sequence[str]) -> list[str]:
+def _test_columns(table: Spreadsheet, further: Sequence[str]) -> list[str]:
     """Without a column named test, every further column of paths is a method, unless it names the image."""
     methods = [column for column in further if not _NAMES_AN_IMAGE.fullmatch(name_key(column))]
     if "test" in table.columns or "method" in table.columns or not methods:

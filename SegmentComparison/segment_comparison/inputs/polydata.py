@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from segment_comparison.geometry.shapes import Contours, Mesh
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.grid import Floats, Ints
+from segment_comparison.geometry.segmentation import Contours, Mesh
 
 
 def mesh_from_polydata(polydata: Any) -> Mesh:

@@ -10,8 +10,6 @@ from typing import Any
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.colours import colour_in
 
-MESH_SPACES = ("LPS", "RAS")
-
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -42,8 +40,6 @@ class ReadOptions:
                 f"The background is {self.background!r}: give a whole number such as 255, or a colour such as white, "
                 "#ff0000 or transparent."
             )
-        if self.mesh_space is not None and str(self.mesh_space).upper() not in MESH_SPACES:
-            raise InputError(f"The mesh space is {self.mesh_space!r}: give LPS or RAS.")
 
     @property
     def background_label(self) -> int | None:

@@ -1,19 +1,18 @@
 """Voxel values as labels: what counts as a label, a probability or a grey value."""
 
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.grid import Floats, Index, Ints
 from segment_comparison.geometry.segmentation import MAX_SEGMENTS
-from segment_comparison.geometry.types import Index, Ints
 from segment_comparison.geometry.voxels.encoding import TooManyRunsError, encode_blocks
-from segment_comparison.geometry.voxels.runs import Runs
-from segment_comparison.inputs.background import without_background
-from segment_comparison.inputs.colours import is_colour
-from segment_comparison.inputs.grey_values import are_shades, are_solid, grey_evidence
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, extents, to_keys, union
+from segment_comparison.inputs.colours import is_colour, label_title
 from segment_comparison.inputs.read_options import ReadOptions
 
 Blocks = Callable[[], Iterable[NDArray[Any]]]
@@ -28,6 +27,13 @@ _NEAR_INTEGER = 0.002
 _LARGEST_LABEL = 2**53
 _MOST_NEGATIVE_LABELS = 64
 _GIVE_LABELS = "give its segmentation instead"
+_LEAST_SIDE = 8
+_MOST_OF_THE_BORDER = 0.75
+_MANY_VALUES = 32
+_FEW_VALUES = 4
+_CRUMB_VOXELS = 8
+_WIDE_SHARE = 1 / 8
+_THIN_SHARE = 0.6
 
 
 class NotLabelsError(InputError):
@@ -237,3 +243,108 @@ def _finite_range(values: NDArray[Any], source: str) -> tuple[float, float]:
     if not np.isfinite([low, high]).all():
         raise InputError(f"{source} holds NaN or infinite voxels: set them to 0 (background) or to a label.")
     return low, high
+
+
+def without_background(labels: dict[int, Runs], shape: Index, source: str, options: ReadOptions) -> dict[int, Runs]:
+    """The segments among an image's values. `labels` holds every value but 0, which may become a segment here."""
+    background, named = options.background_label, options.named_values
+    if background == 0:
+        return labels
+    if background is None and 0 not in named:
+        value = _surrounding_value(labels, shape)
+        if value is None or value in named:
+            return labels
+        title = label_title(value)
+        raise InputError(
+            f"{source} has {title} all around its edge, which looks like a background other than 0 or black: give "
+            f"--background {title.split()[0]} (background=), or --background 0 if {title} is a structure."
+        )
+    zero = Runs.box(np.zeros(3, np.int64), np.array(shape) - 1) - union(list(labels.values()))
+    values = dict(sorted({0: zero, **labels}.items())) if zero else labels
+    if background is None:
+        return {value: runs for value, runs in values.items() if value in named}
+    if zero and 0 not in named and (background not in labels or _surrounding_value(values, shape) == 0):
+        raise InputError(
+            f"{source} seems to have 0 or black for its background, but --background (background=) is "
+            f"{label_title(background)}: save all inputs with the same background, or name 0 in --labels (labels=) if "
+            "it is a structure."
+        )
+    return {value: runs for value, runs in values.items() if value != background}
+
+
+def _surrounding_value(labels: Mapping[int, Runs], shape: Index) -> int | None:
+    """The value that fills every corner and most of the border, with something else inside. No body or crop does."""
+    last = np.array(shape) - 1
+    corners = to_keys(np.array(list(itertools.product(*((0, end) for end in last)))).T)
+    # Runs are sorted, so only the value of the first voxel needs a look.
+    value = next((value for value, runs in labels.items() if runs.starts[0] == corners[0]), None)
+    if value is None or sorted(shape)[1] < _LEAST_SIDE or not labels[value].contains(corners).all():
+        return None
+    margin = (last > 1).astype(np.int64)
+    inner = Runs.box(margin, last - margin)
+    border_voxels = int(np.prod(shape)) - inner.count
+    surrounds = (labels[value] - inner).count > _MOST_OF_THE_BORDER * border_voxels
+    return value if surrounds and labels[value].count < np.prod(shape) else None
+
+
+def grey_evidence(labels: Mapping[int, Runs]) -> str | None:
+    """Why these whole numbers are shades rather than labels, or None if they can be labels."""
+    # Label maps count up from 1, while a picture's shades reach towards 255.
+    if len(labels) < 2 or (len(labels) <= _MANY_VALUES and max(labels) <= 2 * _MANY_VALUES):
+        return None
+    shapes = list(labels.values())
+    spans = _spans(shapes)
+    wide = [runs for runs, span in zip(shapes, spans, strict=True) if span.prod() >= _WIDE_SHARE]
+    if len(wide) > max(_MANY_VALUES, len(shapes) / 8):
+        return "many values, each spread over much of the image"
+    sheets = np.count_nonzero((spans < 0.9).sum(axis=1) == 1)
+    if sheets > 2 * _MANY_VALUES and sheets > len(shapes) / 2 and _touch(shapes):
+        return "values that rise gradually across the image"
+    if max(labels) <= 2 * _MANY_VALUES:
+        return None
+    least = max(2, len(shapes) / 2)
+    thin = [runs for runs in wide if _is_thin(runs)] if len(wide) >= least else []
+    has_halo = len(thin) >= least and (len(shapes) > _FEW_VALUES or _touch(shapes, thin))
+    crumbs = [runs for runs in shapes if runs.count <= _CRUMB_VOXELS]
+    has_crumbs = len(crumbs) > max(_FEW_VALUES, least) and len(shapes) < 0.9 * max(labels) and _touch(shapes, crumbs)
+    return "stray values, as at a smoothed edge or after JPEG compression" if has_halo or has_crumbs else None
+
+
+def are_shades(labels: Mapping[int, Runs]) -> bool:
+    """Whether many thin values lie against each other, as in a faint probability map. Too slow to ask of any image."""
+    shapes = list(labels.values())
+    return len(shapes) > _MANY_VALUES and sum(map(_is_thin, shapes)) > len(shapes) / 2 and _touch(shapes)
+
+
+def are_solid(labels: Mapping[int, Runs]) -> bool:
+    """Whether the values form bodies of their own, and not the specks or nested shells of a probability map."""
+    shapes = list(labels.values())
+    are_nested = len(shapes) > _FEW_VALUES and np.median(_spans(shapes).prod(axis=1)) >= _WIDE_SHARE
+    return not are_nested and sum(map(_is_thin, shapes)) <= len(shapes) / 4
+
+
+def _spans(shapes: list[Runs]) -> Floats:
+    """For each shape and axis, its extent as a share of the extent of them all."""
+    low, high = np.array([extent[:2] for extent in extents(shapes)]).transpose(1, 0, 2)
+    return np.asarray((high - low + 1) / (high.max(axis=0) - low.min(axis=0) + 1))
+
+
+def _stretches(runs: Runs) -> Ints:
+    """How many unbroken stretches the voxels form along each axis."""
+    return np.array([*((runs - runs.shifted(step)).count for step in STEPS[:2]), len(runs.starts)])
+
+
+def _is_thin(runs: Runs) -> bool:
+    """Whether it is about one voxel thick along two of the axes that it extends along. A flat layer is along one."""
+    low, high = runs.bounds
+    is_thin = _stretches(runs) > _THIN_SHARE * runs.count
+    return runs.count <= 2 or int(np.count_nonzero(is_thin & (high > low))) >= 2
+
+
+def _touch(shapes: Collection[Runs], some: Collection[Runs] = ()) -> bool:
+    """Whether much of the surface of the shapes, or of `some` of them, borders another shape. Lesions lie apart."""
+    voxels = union(list(some or shapes))
+    everything = union(list(shapes)) if some else voxels
+    open_faces = sum((voxels.shifted(sign * step) - everything).count for step in STEPS for sign in (1, -1))
+    faces = 2 * sum(_stretches(runs).sum() for runs in some or shapes)
+    return bool(open_faces < 0.8 * faces)

@@ -1,28 +1,23 @@
 """Every column of a result, declared once. Tables, tool tips, help, reports and the docs come from here."""
 
 import math
+from dataclasses import replace
 from functools import lru_cache
+from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from segment_comparison.geometry.alignment import spacing_text
 from segment_comparison.measures import reductions
-from segment_comparison.measures.clinical import CLINICAL, surface_dice_at
-from segment_comparison.measures.comparison import Comparison
-from segment_comparison.measures.measure import (
-    Column,
-    Measure,
-    Row,
-    Value,
-    distance_measure,
-    overlap_measure,
-    text_measure,
-)
-from segment_comparison.measures.settings import ON_REQUEST, Settings
-from segment_comparison.measures.slicerrt import SLICERRT
+from segment_comparison.measures.comparison import SIDES
+from segment_comparison.measures.measure import Measure, amount_measure, distance_measure, overlap_measure, text_measure
+from segment_comparison.measures.on_request import ON_REQUEST, SLICERRT, surface_dice_at
+from segment_comparison.table import Column, text
 from segment_comparison.version import __version__
 
-__all__ = ["LEADING", "ON_REQUEST", "Column", "Measure", "Row", "Value", "measures_for", "row_of"]
+if TYPE_CHECKING:
+    from segment_comparison.protocol.protocol import Protocol
 
 
 def _percentile(percent: float) -> Measure:
@@ -35,13 +30,26 @@ def _percentile(percent: float) -> Measure:
     )
 
 
+def _volume(side: str) -> Measure:
+    name, definition = f"{side}_volume_mm3", f"The {side} segment's volume, from its own grid."
+    return Measure(name, attrgetter(name), f"{side.capitalize()} volume", "mm³", definition, needs="nothing")
+
+
+def _directed(name: str, title: str, word: str, reduction: str, start: str, end: str) -> Measure:
+    definition = f"The {word} distance from the points of the {start} surface to the {end} surface."
+    formula = attrgetter(f"from_{start}.{reduction}")
+    return distance_measure(f"{name}_{start}_to_{end}_mm", f"{title}, {start} to {end}", definition, formula)
+
+
 @lru_cache(maxsize=16)
-def _grid_text(affine_bytes: bytes, calibrated: bool) -> str:
-    return f"{spacing_text(np.frombuffer(affine_bytes).reshape(4, 4))} {'mm' if calibrated else 'px'}"
+def _grid_text(affine_bytes: bytes, unit: str) -> str:
+    return f"{spacing_text(np.frombuffer(affine_bytes).reshape(4, 4))} {unit}"
 
 
+NOTES = text("notes", "Notes", "What to know before using this row.")
 LEADING = ("tanimoto", "mean_distance_mm", "hausdorff_mm")
-"""The three complementary measures that lead every display."""
+"""The three complementary measures that lead every display by default."""
+_BESIDE = ("hausdorff95_mm", "dice")
 
 _MEASURES = (
     text_measure("segment", "Segment", "The reference's name for the segment, or its label value.", lambda c: c.name),
@@ -69,53 +77,38 @@ _MEASURES = (
     ),
     _percentile(95),
     overlap_measure("dice", "Dice", "Twice the intersection over the sum of the two volumes.", reductions.dice),
+    amount_measure("kappa", "Kappa", "", "Cohen's kappa in a region that encloses both.", reductions.kappa, "higher"),
     Measure(
-        Column("kappa", "Kappa", "", "Cohen's kappa over the voxels of a region that encloses both.", better="higher"),
-        "overlap",
-        reductions.kappa,
-    ),
-    Measure(
-        Column(
-            "surface_dice",
-            "Surface Dice",
-            "",
-            "The share of both surfaces that lies within the tolerance of the other surface.",
-            better="higher",
-        ),
-        "distance",
+        "surface_dice",
         lambda c: reductions.surface_dice(c, c.tolerance_mm),
-        0.0,
+        "Surface Dice",
+        "",
+        "The share of both surfaces that lies within the tolerance of the other surface.",
+        "higher",
     ),
-    Measure(
-        Column("intersection_mm3", "Intersection", "mm³", "The volume that both segments hold.", better="higher"),
-        "overlap",
-        lambda c: c.voxel_counts.shared * c.frame.voxel_mm3,
+    amount_measure(
+        "intersection_mm3", "Intersection", "mm³", "The volume in both segments.", reductions.shared_mm3, "higher"
     ),
+    *map(_volume, SIDES),
     Measure(
-        Column("reference_volume_mm3", "Reference volume", "mm³", "The reference's volume, from its own grid."),
-        "record",
-        lambda c: c.reference_volume_mm3,
-    ),
-    Measure(
-        Column("test_volume_mm3", "Test volume", "mm³", "The test segment's volume, from its own grid."),
-        "record",
-        lambda c: c.test_volume_mm3,
-    ),
-    Measure(
-        Column("volume_difference_mm3", "Volume difference", "mm³", "Test minus reference volume.", better="zero"),
-        "volumes",
+        "volume_difference_mm3",
         lambda c: c.test_volume_mm3 - c.reference_volume_mm3,
+        "Volume difference",
+        "mm³",
+        "Test minus reference volume.",
+        "zero",
+        needs="volumes",
+        if_missed="formula",
     ),
     Measure(
-        Column(
-            "volume_difference_percent",
-            "Relative volume difference",
-            "%",
-            "Test minus reference volume, over the reference volume.",
-            better="zero",
-        ),
-        "volumes",
+        "volume_difference_percent",
         reductions.volume_difference_percent,
+        "Relative volume difference",
+        "%",
+        "Test minus reference volume, over the reference volume.",
+        "zero",
+        needs="volumes",
+        if_missed="formula",
     ),
     overlap_measure(
         "precision",
@@ -129,30 +122,8 @@ _MEASURES = (
         "The share of the reference that lies in the test segment.",
         lambda c: c.voxel_counts.shared / c.voxel_counts.reference,
     ),
-    distance_measure(
-        "hausdorff_reference_to_test_mm",
-        "Hausdorff, reference to test",
-        "The largest distance from a point of the reference surface to the test surface.",
-        lambda c: c.from_reference.max_mm,
-    ),
-    distance_measure(
-        "hausdorff_test_to_reference_mm",
-        "Hausdorff, test to reference",
-        "The largest distance from a point of the test surface to the reference surface.",
-        lambda c: c.from_test.max_mm,
-    ),
-    distance_measure(
-        "mean_reference_to_test_mm",
-        "Mean distance, reference to test",
-        "The mean distance from the points of the reference surface to the test surface.",
-        lambda c: c.from_reference.mean_mm,
-    ),
-    distance_measure(
-        "mean_test_to_reference_mm",
-        "Mean distance, test to reference",
-        "The mean distance from the points of the test surface to the reference surface.",
-        lambda c: c.from_test.mean_mm,
-    ),
+    *(_directed("hausdorff", "Hausdorff", "largest", "max_mm", *sides) for sides in (SIDES, SIDES[::-1])),
+    *(_directed("mean", "Mean distance", "mean", "mean_mm", *sides) for sides in (SIDES, SIDES[::-1])),
     distance_measure(
         "mean_of_means_mm",
         "Mean of the directed means",
@@ -166,26 +137,20 @@ _MEASURES = (
         reductions.rms_distance_mm,
     ),
     Measure(
-        Column(
-            "centroid_distance_mm",
-            "Centroid distance",
-            "mm",
-            "The distance between the centres of mass.",
-            better="lower",
-        ),
-        "volumes",
+        "centroid_distance_mm",
         lambda c: math.dist(*c.centroids_mm),
-        math.inf,
+        "Centroid distance",
+        "mm",
+        "The distance between the centres of mass.",
+        "lower",
+        needs="volumes",
     ),
-    Measure(
-        Column(
-            "border_share",
-            "Share on the image border",
-            "",
-            "The share of surface points that exist only because the image border cuts a segment. "
-            "The open border leaves them out of the distances.",
-        ),
-        "overlap",
+    amount_measure(
+        "border_share",
+        "Share on the image border",
+        "",
+        "The share of surface points that exist only because the image border cuts a segment. "
+        "The open border leaves them out of the distances.",
         reductions.border_share,
     ),
 )
@@ -199,16 +164,16 @@ _RECORD = (
     ),
     text_measure("convention", "Convention", "The set of definitions that was used.", lambda c: c.convention.name),
     Measure(
-        Column("tolerance_mm", "Tolerance", "mm", "The tolerance of surface Dice."), "record", lambda c: c.tolerance_mm
+        "tolerance_mm", lambda c: c.tolerance_mm, "Tolerance", "mm", "The tolerance of surface Dice.", needs="nothing"
     ),
     text_measure(
-        "border", "Border", "Whether faces cut by the image border count as surface.", lambda c: c.settings.border
+        "border", "Border", "Whether faces cut by the image border count as surface.", lambda c: c.protocol.border
     ),
     text_measure(
         "within",
         "Within",
         "The region to which both inputs were restricted.",
-        lambda c: str(getattr(c.settings.within, "source", c.settings.within or "")),
+        lambda c: c.protocol.within_text(c.pair),
     ),
     text_measure(
         "kappa_region", "Kappa's region", "The region in which kappa was counted.", lambda c: c.kappa_region[1]
@@ -217,24 +182,30 @@ _RECORD = (
         "grid",
         "Grid",
         "The voxel size of the grid on which the segments were compared.",
-        lambda c: _grid_text(c.frame.affine.astype(float).tobytes(), c.frame.calibrated),
+        lambda c: _grid_text(c.lattice.affine.astype(float).tobytes(), c.lattice.unit),
     ),
     text_measure("version", "Version", "The version of SegmentComparison.", lambda c: __version__),
-    text_measure("notes", "Notes", "What to know before using this row.", lambda c: " ".join(dict.fromkeys(c.notes))),
 )
 
 
-def measures_for(settings: Settings) -> list[Measure]:
-    """The columns of a result, in order."""
-    further = [_percentile(percent) for percent in dict.fromkeys(settings.percentiles) if percent != 95]
-    if len(settings.tolerances_mm) > 1:
-        further += map(surface_dice_at, settings.tolerances_mm)
-    further += [measure for name in settings.measures for measure in CLINICAL[name]]
-    if any(convention.name == "slicerrt" for convention in settings.conventions):
-        further += SLICERRT
-    return [*_MEASURES, *further, *_RECORD]
+def measures_for(protocol: "Protocol") -> list[Measure]:
+    """All that `protocol` computes for each pair of segments."""
+    has_slicerrt = any(convention.name == "slicerrt" for convention in protocol.conventions)
+    return [*_MEASURES, *_requested(protocol), *SLICERRT * has_slicerrt, *_RECORD]
 
 
-def row_of(comparison: Comparison, measures: list[Measure]) -> Row:
-    """Keyed by the columns' own names, which assume millimetres: see `Column.in_space`."""
-    return {measure.column.name: measure.value(comparison) for measure in measures}
+def columns_for(protocol: "Protocol") -> list[Column]:
+    """The columns of `measures_for`, in the order and with the prominence in which `protocol` shows them."""
+    columns = {measure.name: measure.column for measure in measures_for(protocol)}
+    columns |= {each.name: replace(each.column, prominence="requested") for each in _requested(protocol)}
+    first = [columns.pop("segment"), columns.pop("status")]
+    first += [replace(columns.pop(name), prominence="leading") for name in LEADING]
+    first += [replace(columns.pop(name), prominence="beside") for name in _BESIDE if name in columns]
+    return [*first, *columns.values()]
+
+
+def _requested(protocol: "Protocol") -> list[Measure]:
+    further = [_percentile(percent) for percent in protocol.percentiles if percent != 95]
+    if len(protocol.tolerances_mm) > 1:
+        further += map(surface_dice_at, protocol.tolerances_mm)
+    return further + [measure for name in protocol.measures for measure in ON_REQUEST[name].measures]

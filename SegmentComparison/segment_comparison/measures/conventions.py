@@ -8,6 +8,8 @@ PercentileRule = Literal["linear", "rank", "area"]
 Combination = Literal["max", "pooled", "mean"]
 GridRule = Literal["finest", "test"]
 
+REFERENCE_SLICES = "reference-slices"
+"""Restricts both inputs to the slices on which the reference is drawn."""
 ALL = "all"
 """Asks for one row per convention."""
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from segment_comparison.geometry.distances.directed import Directed, LatticeDirected
+from segment_comparison.geometry.grid import Floats
 from segment_comparison.geometry.surfaces.faces import positions_in
-from segment_comparison.geometry.types import Floats
 from segment_comparison.measures.conventions import PercentileRule
 
 TIE_FACTOR = 1 + 1e-6

@@ -1,73 +1,68 @@
-"""What a measure is: a column, a formula, and what stands in for the formula when a segment is empty."""
+"""What a measure is: a formula, a column, and what stands in for the formula when a segment is empty."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from segment_comparison.measures.comparison import Comparison
+from segment_comparison.table import Better, Column, Value
 
-Value = float | int | str
-Row = dict[str, Value]
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    title: str
-    unit: str
-    definition: str
-    is_text: bool = False
-    better: Literal["higher", "lower", "zero"] | None = None
-
-    def in_space(self, calibrated: bool, is_2d: bool) -> "Column":
-        """As users see it: volumes are areas in 2D, and without a pixel size nothing is labelled as mm."""
-        name, title, unit = self.name, self.title, self.unit.replace("mm³", "mm²") if is_2d else self.unit
-        if not calibrated:
-            name = name.replace("_mm3", "_px2").replace("_mm", "_px")
-            title, unit = title.replace(" mm", " px"), unit.replace("mm", "px")
-        return replace(self, name=name, title=title, unit=unit)
-
-
-Kind = Literal["overlap", "distance", "volumes", "record"]
+Formula = Callable[[Comparison], Value]
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A column and its formula. `kind` says what the formula needs, and so what stands in for it otherwise."""
+    """A column of the rows, and the formula that fills it."""
 
-    column: Column
-    kind: Kind
-    formula: Callable[[Comparison], Value]
-    one_empty: float | None = None
-    """The value when exactly one segment is empty, or None if the formula holds then too."""
+    name: str
+    formula: Formula
+    title: str = ""
+    unit: str = ""
+    definition: str = ""
+    better: Better | None = None
+    _: KW_ONLY
+    needs: Literal["surfaces", "voxels", "volumes", "nothing"] = "surfaces"
+    if_missed: float | Literal["worst", "formula"] = "worst"
+    is_text: bool = False
+
+    @property
+    def column(self) -> Column:
+        title = self.title or self.name.replace("_", " ").capitalize()
+        return Column(self.name, title, self.unit, self.definition, self.is_text, self.better)
 
     def value(self, comparison: Comparison) -> Value:
-        status = comparison.status
-        if self.kind == "record":
+        """The cell of this measure in the row of `comparison`."""
+        status, needs = comparison.status, self.needs
+        if needs == "nothing":
             return self.formula(comparison)
-        if self.kind != "distance" and not (comparison.has_overlaps or self._needs_only_volumes(comparison)):
+        if needs != "surfaces" and not (
+            comparison.has_overlaps or (needs == "volumes" and not comparison.has_open_mesh)
+        ):
             return math.nan
         if status == "ok":
-            return math.nan if self.kind == "distance" and not comparison.directed else self.formula(comparison)
-        if status in ("missing", "extra"):
-            return self.formula(comparison) if self.one_empty is None else self.one_empty
-        return math.nan
-
-    def _needs_only_volumes(self, comparison: Comparison) -> bool:
-        return self.kind == "volumes" and not comparison.has_open_mesh
-
-
-Formula = Callable[[Comparison], float]
+            return math.nan if needs == "surfaces" and not comparison.directed else self.formula(comparison)
+        if status not in ("missing", "extra"):
+            return math.nan
+        if self.if_missed == "worst":
+            return math.nan if self.better is None else 0.0 if self.better == "higher" else math.inf
+        return self.formula(comparison) if self.if_missed == "formula" else self.if_missed
 
 
 def overlap_measure(name: str, title: str, definition: str, formula: Formula) -> Measure:
-    return Measure(Column(name, title, "", definition, better="higher"), "overlap", formula, 0.0)
+    return Measure(name, formula, title, "", definition, "higher", needs="voxels")
 
 
 def distance_measure(name: str, title: str, definition: str, formula: Formula) -> Measure:
-    return Measure(Column(name, title, "mm", definition, better="lower"), "distance", formula, math.inf)
+    return Measure(name, formula, title, "mm", definition, "lower")
 
 
-def text_measure(name: str, title: str, definition: str, formula: Callable[[Comparison], str]) -> Measure:
-    return Measure(Column(name, title, "", definition, is_text=True), "record", formula)
+def text_measure(name: str, title: str, definition: str, formula: Formula) -> Measure:
+    return Measure(name, formula, title, "", definition, needs="nothing", is_text=True)
+
+
+def amount_measure(
+    name: str, title: str, unit: str, definition: str, formula: Formula, better: Better | None = None
+) -> Measure:
+    """A count of voxels or the like, whose formula also holds if one segment is empty."""
+    return Measure(name, formula, title, unit, definition, better, needs="voxels", if_missed="formula")

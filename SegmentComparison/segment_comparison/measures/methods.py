@@ -1,14 +1,18 @@
 """A paragraph for a paper's methods section, written from the settings and the rows that they gave."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from numbers import Real
+from typing import TYPE_CHECKING
 
-from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.measures.comparison import SCORED
 from segment_comparison.measures.conventions import CONVENTIONS, Convention
-from segment_comparison.measures.settings import Settings
+from segment_comparison.measures.on_request import ON_REQUEST
+from segment_comparison.table import Row
 from segment_comparison.version import __version__
+
+if TYPE_CHECKING:
+    from segment_comparison.protocol.protocol import Protocol
 
 _SURFACES = {
     "centres": "A segment's surface was the set of centres of its voxels with a face neighbour outside the segment, "
@@ -30,16 +34,6 @@ _PERCENTILES = {
     "pooled": "taken over the distances of both directions together",
 }
 _MEANS = {"pooled": "the mean over both surfaces together", "mean": "the average of the two directed means"}
-_ON_REQUEST = {
-    "added_path_length": "Added path length was the number of the reference's contour pixels farther than the "
-    "tolerance from the test contour in the same slice, times the mean in-plane spacing.",
-    "lesions": "Lesions were connected components (voxels that share a face, an edge or a corner) of any size. "
-    "Overlapping lesions were matched one to one, in order of falling Tanimoto coefficient, and the detection F1 "
-    "was twice the matches over the lesions of both inputs.",
-    "smallest_distance": "The smallest distance was that between the closest points of the two surfaces.",
-    "over_under": "The over-segmented volume was the part of the test segment outside the reference, and the "
-    "under-segmented volume the part of the reference outside the test segment.",
-}
 _STATUSES = {
     "missing": "no test segment",
     "extra": "no reference segment",
@@ -49,96 +43,80 @@ _STATUSES = {
 }
 
 
-@dataclass(frozen=True)
-class _Rows:
-    rows: Sequence[Mapping[str, object]]
-
-    @property
-    def unit(self) -> str:
-        return "px" if any("hausdorff_px" in row for row in self.rows) else "mm"
-
-    def distinct(self, column: str) -> list[str]:
-        return list(dict.fromkeys(row_value for row in self.rows if isinstance(row_value := row.get(column), str)))
-
-    def having(self, column: str, values: Iterable[object]) -> "_Rows":
-        wanted = list(values)
-        return _Rows([row for row in self.rows if row.get(column) in wanted])
+def _distinct(rows: Sequence[Row], column: str) -> list[str]:
+    return list(dict.fromkeys(str(row.get(column, "")) for row in rows))
 
 
-def methods_text(settings: Settings, rows: Sequence[Mapping[str, object]]) -> str:
+def methods_text(protocol: "Protocol", rows: Sequence[Row]) -> str:
     """What was computed for these rows of a pair, a batch or a study."""
-    table = _Rows(rows)
-    scored = table.having("status", ("ok", "missing", "extra"))
-    names = [name for name in scored.distinct("convention") if name in CONVENTIONS]
-    conventions = [CONVENTIONS[name] for name in names] or list(settings.conventions or [CONVENTIONS["standard"]])
+    unit = "px" if "hausdorff_px" in rows[0] else "mm"
+    scored = [row for row in rows if row["status"] in SCORED]
+    names = [name for name in _distinct(scored, "convention") if name in CONVENTIONS]
+    conventions = [CONVENTIONS[name] for name in names] or list(protocol.conventions or [CONVENTIONS["standard"]])
     sentences = [
         f"Segmentations were compared with SegmentComparison {__version__}.",
-        _grid(settings, scored, conventions),
-        _restriction(settings),
+        _grid(protocol, scored, conventions),
+        _restriction(protocol),
         _overlap(scored),
-        *(_distances(convention, settings, table.unit) for convention in conventions),
-        _border(settings),
-        _surface_dice(settings, scored),
-        *(_ON_REQUEST[name] for name in dict.fromkeys(settings.measures)),
-        _empty_segments(table.having("convention", [conventions[0].name, "", None]) if settings.is_all else table),
+        *(_distances(convention, protocol, unit) for convention in conventions),
+        _border(protocol),
+        _surface_dice(protocol, scored, unit),
+        *(ON_REQUEST[name].methods for name in protocol.measures),
+        _empty_segments([row for row in rows if not protocol.is_all or row["convention"] in (conventions[0].name, "")]),
     ]
     return " ".join(filter(None, sentences))
 
 
-def _grid(settings: Settings, rows: _Rows, conventions: list[Convention]) -> str:
-    grids = [grid for grid in rows.distinct("grid") if grid]
+def _grid(protocol: "Protocol", rows: Sequence[Row], conventions: list[Convention]) -> str:
+    grids = [grid for grid in _distinct(rows, "grid") if grid]
     if not grids or not _has_overlaps(rows):
         return ""
     where = f"{len(grids)} grids of different spacing" if len(grids) > 3 else f"a grid of {_listed(grids, 'or')}"
-    notes = " ".join(rows.distinct("notes")).lower()
-    is_by_area = settings.convention is None and all(each.surface == "triangles" for each in conventions)
-    if is_by_area and "was rasterised" not in notes:
+    codes = " ".join(_distinct(rows, "note_codes")).split()
+    is_by_area = protocol.convention is None and all(each.surface == "triangles" for each in conventions)
+    if is_by_area and "rasterised" not in codes:
         return "Volumes and overlaps were computed exactly from the contours, without voxels."
     text = f"Voxels were counted on {where}"
-    if settings.align == "voxels":
+    if protocol.align == "voxels":
         return f"{text}, with the arrays laid over each other voxel by voxel in the reference's geometry."
     rules = {"finest": "the finest input grid", "test": "the test input's grid"}
     onto = [rules[rule] for rule in rules if any(each.grid == rule for each in conventions)]
     target = onto[0] if len(onto) == 1 else f"{onto[0]} (in the slicerrt convention, {onto[1]})"
-    if "was resampled" in notes:
+    if "resampled" in codes:
         text += f"; inputs on other grids were resampled by nearest neighbour onto {target}"
-    if "was rasterised" in notes:
+    if "rasterised" in codes:
         text += "; meshes and contours were rasterised to the voxels whose centres they enclose"
         text += " (their volumes, where they were whole, came from their own geometry)"
-    if "are 2d" in notes:
+    if "flat" in codes:
         text += "; the images were 2D, so volumes were areas and surfaces contours"
     return f"{text}."
 
 
-def _restriction(settings: Settings) -> str:
-    if settings.within is None:
+def _restriction(protocol: "Protocol") -> str:
+    if protocol.within is None:
         return ""
-    within = settings.within
-    region = (
-        f"the region {within.source}"
-        if isinstance(within, Segmentation)
-        else "the slices on which the reference is drawn"
-    )
+    mask = protocol.within_mask
+    region = f"the region {mask.source}" if mask else "the slices on which the reference is drawn"
     return f"Both inputs were restricted to {region}, and faces cut by it did not count as surface."
 
 
-def _overlap(rows: _Rows) -> str:
+def _overlap(rows: Sequence[Row]) -> str:
     if not _has_overlaps(rows):
         return "The meshes enclosed no voxels, so no overlaps were computed."
     text = (
         "With A the reference and B the test segment, the Tanimoto (Jaccard) coefficient was |A∩B|/|A∪B| "
         "and the Dice coefficient 2|A∩B|/(|A|+|B|)."
     )
-    regions = [region for region in rows.distinct("kappa_region") if region not in ("", "none")]
+    regions = [region for region in _distinct(rows, "kappa_region") if region not in ("", "none")]
     words = [
         region.replace("full grid", "the whole image").replace("joint box", "their joint box") for region in regions
     ]
     return f"{text} Cohen's kappa was counted over the voxels of {_listed(words, 'or')}." if words else text
 
 
-def _distances(convention: Convention, settings: Settings, unit: str) -> str:
+def _distances(convention: Convention, protocol: "Protocol", unit: str) -> str:
     origin = f", which follows the definitions of {convention.follows}" if convention.follows else ""
-    percentiles = _listed([f"HD{percent:g}" for percent in dict.fromkeys([95, *settings.percentiles])])
+    percentiles = _listed([f"HD{percent:g}" for percent in dict.fromkeys([95, *protocol.percentiles])])
     is_mesh = convention.surface == "triangles"
     return (
         f"Surface distances used the {convention.name} convention{origin}. {_SURFACES[convention.surface]}. "
@@ -151,37 +129,36 @@ def _distances(convention: Convention, settings: Settings, unit: str) -> str:
     )
 
 
-def _border(settings: Settings) -> str:
-    return f"Faces cut by the image border {'counted' if settings.border == 'closed' else 'did not count'} as surface."
+def _border(protocol: "Protocol") -> str:
+    return f"Faces cut by the image border {'counted' if protocol.border == 'closed' else 'did not count'} as surface."
 
 
-def _surface_dice(settings: Settings, rows: _Rows) -> str:
-    unit = rows.unit
-    if isinstance(settings.tolerance, Mapping):
-        used = {row.get("segment"): row.get(f"tolerance_{unit}") for row in rows.rows}
+def _surface_dice(protocol: "Protocol", rows: Sequence[Row], unit: str) -> str:
+    if isinstance(protocol.tolerance, Mapping):
+        used = {row.get("segment"): row.get(f"tolerance_{unit}") for row in rows}
         each = _listed([f"{tolerance:g} {unit} for {segment}" for segment, tolerance in used.items()])
         tolerances = f"a tolerance per structure ({each})" if each else "a tolerance per structure"
     else:
-        values = _listed([f"{tolerance:g}" for tolerance in settings.tolerances_mm])
-        tolerances = f"{'tolerances' if len(settings.tolerances_mm) > 1 else 'a tolerance'} of {values} {unit}"
+        values = _listed([f"{tolerance:g}" for tolerance in protocol.tolerances_mm])
+        tolerances = f"{'tolerances' if len(protocol.tolerances_mm) > 1 else 'a tolerance'} of {values} {unit}"
     text = f"Surface Dice was the share of both surfaces at or within {tolerances} of the other surface."
-    is_ambiguous = len(settings.tolerances_mm) > 1 and "added_path_length" in settings.measures
+    is_ambiguous = len(protocol.tolerances_mm) > 1 and "added_path_length" in protocol.measures
     return f"{text} The first also served for the added path length." if is_ambiguous else text
 
 
-def _empty_segments(table: _Rows) -> str:
-    counts = {status: len(table.having("status", [status]).rows) for status in _STATUSES}
+def _empty_segments(rows: Sequence[Row]) -> str:
+    counts = {status: sum(row["status"] == status for row in rows) for status in _STATUSES}
     found = [f"{count} had {_STATUSES[status]}" for status, count in counts.items() if count]
     if not found:
         return ""
-    text = f"Of {len(table.rows)} comparison{'s' if len(table.rows) > 1 else ''}, {_listed(found)}."
+    text = f"Of {len(rows)} comparison{'s' if len(rows) > 1 else ''}, {_listed(found)}."
     if counts["missing"] or counts["extra"]:
         text += " With one segment empty, overlaps were 0 and distances infinite."
     return text
 
 
-def _has_overlaps(rows: _Rows) -> bool:
-    return not rows.rows or any(isinstance(dice := row.get("dice"), Real) and not math.isnan(dice) for row in rows.rows)
+def _has_overlaps(rows: Sequence[Row]) -> bool:
+    return not rows or any(isinstance(dice := row.get("dice"), Real) and not math.isnan(dice) for row in rows)
 
 
 def _listed(words: Sequence[str], conjunction: str = "and") -> str:

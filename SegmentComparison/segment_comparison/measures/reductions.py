@@ -15,6 +15,10 @@ def dice(c: Comparison) -> float:
     return 2 * shared / (reference + test)
 
 
+def shared_mm3(c: Comparison) -> float:
+    return c.voxel_counts.shared * c.lattice.voxel_mm3
+
+
 def kappa(c: Comparison) -> float:
     """(Po − Pe) / (1 − Pe), multiplied out so that it is evaluated in Python's exact integers."""
     region, (reference, test, shared) = c.kappa_region[0], c.voxel_counts

@@ -2,33 +2,29 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Unpack
+from typing import Any
 
 import slicer
 
-from segment_comparison.api.options import Options
-from segment_comparison.api.result import Result
+from segment_comparison.api.compare import Result
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.grid import Floats
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import Source
-from segment_comparison.measures.catalogue import Row
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.mrml import record, steps
-from segment_comparison.mrml.cohort.logic import CohortLogic
-from segment_comparison.mrml.reading.fingerprint import Fingerprint, fingerprint_of
-from segment_comparison.mrml.reading.nodes import copy_for, is_node
-from segment_comparison.mrml.scene import OwnScene, register_node_classes
+from segment_comparison.mrml.cohorts import CohortLogic
+from segment_comparison.mrml.reading import copy_for, is_node
+from segment_comparison.mrml.record import Fingerprint, fingerprint_of
+from segment_comparison.mrml.scene_file import OwnScene, register_node_classes
 from segment_comparison.mrml.steps import Computed, SceneResult, SegmentKey, Snapshot
 from segment_comparison.mrml.types import Node, Scene, VtkObject
-from segment_comparison.mrml.writing import layout, views
-from segment_comparison.mrml.writing.models import MODEL, ModelStyle, coloured_surface, write_model
-from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE, check_output, remove_output
-from segment_comparison.mrml.writing.plots import CHART
+from segment_comparison.mrml.writing import outputs, views
 from segment_comparison.mrml.writing.segmentations import SEGMENTATION
-from segment_comparison.mrml.writing.tables import TABLE
-from segment_comparison.names import listed, name_key
+from segment_comparison.mrml.writing.tables import CHART, TABLE
+from segment_comparison.mrml.writing.views import MODEL, ModelStyle, coloured_surface, write_model
 from segment_comparison.progress import Progress, no_progress
+from segment_comparison.table import Row
 from segment_comparison.views.distance_map import DistanceMap, distance_map
 from segment_comparison.views.hot_spots import DEFAULT_COUNT, hot_spots
 
@@ -72,7 +68,7 @@ class SegmentCompareLogic(CohortLogic):
         signed: bool = True,
         colorRange: float | None = None,
         progress: Progress = no_progress,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> SceneResult:
         """Compare every paired segment, or the two given by name or ID, into a table and a coloured model.
 
@@ -83,7 +79,7 @@ class SegmentCompareLogic(CohortLogic):
         steps.check_outputs(
             self.scene, [copy.local.identity for copy in snapshot.copies.values()], tableNode, modelNode
         )
-        return self.publish(steps.computed(snapshot, style, progress), tableNode=tableNode, modelNode=modelNode)
+        return self.publish(steps.compute_snapshot(snapshot, style, progress), tableNode=tableNode, modelNode=modelNode)
 
     def measure(
         self,
@@ -93,10 +89,12 @@ class SegmentCompareLogic(CohortLogic):
         testSegment: SegmentKey = None,
         *,
         progress: Progress = no_progress,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> list[Row]:
         """The rows that `compare` would give, adding nothing to the scene."""
-        return steps.measured(self.snapshot(reference, test, referenceSegment, testSegment, **options), progress).rows()
+        return steps.measure_snapshot(
+            self.snapshot(reference, test, referenceSegment, testSegment, **options), progress
+        ).rows()
 
     # compare() in three steps
 
@@ -106,7 +104,7 @@ class SegmentCompareLogic(CohortLogic):
         test: Source,
         referenceSegment: SegmentKey = None,
         testSegment: SegmentKey = None,
-        **options: Unpack[Options],
+        **options: Any,
     ) -> Snapshot:
         """On the main thread: copy what is needed from the nodes, which may then be edited or deleted."""
         return steps.take_snapshot(self.scene, reference, test, (referenceSegment, testSegment), options)
@@ -118,21 +116,22 @@ class SegmentCompareLogic(CohortLogic):
         side: str | None = None,
         signed: bool = True,
         colorRange: float | None = None,
+        withModel: bool = True,
         progress: Progress = no_progress,
     ) -> Computed:
         """On any thread: measure, and build the surface. `progress` cancels by raising `Cancelled`."""
-        return steps.computed(snapshot, ModelStyle(side, signed, colorRange), progress)
+        return steps.compute_snapshot(snapshot, ModelStyle(side, signed, colorRange) if withModel else None, progress)
 
     def publish(
         self, computed: Computed, *, tableNode: Node | None = None, modelNode: Node | None = None
     ) -> SceneResult:
         """On the main thread: fill the table and the model."""
-        return steps.published(self.scene, computed, tableNode, modelNode)
+        return steps.publish_nodes(self.scene, computed, tableNode, modelNode)
 
     # Results that a table node holds, also after the scene is reopened
 
     @staticmethod
-    def storedResult(tableNode: Node) -> record.Record:
+    def storedResult(tableNode: Node) -> record.StoredResult:
         """The full-precision `rows` behind a table, with their `columns`, `options`, `inputs` and `methods`."""
         return record.stored_record(tableNode)
 
@@ -210,54 +209,36 @@ class SegmentCompareLogic(CohortLogic):
         result: Result, segment: Structure = None, *, side: str | None = None, signed: bool = True
     ) -> DistanceMap | None:
         """The map as data: `rgba()` is its picture, and `look_up(x, y)` gives a point for `jumpSlices`."""
-        comparison = _comparison(result, segment)
+        comparison = result.find(segment)
         return distance_map(comparison, side, signed) if comparison.directed else None
 
     # The layout and the scene
 
     def jumpSlices(self, ras: Sequence[float] | Floats) -> None:
         """Centre every slice view on a point."""
-        layout.jump_slices(self.scene, ras)
+        outputs.jump_slices(self.scene, ras)
 
     def lookAt(self, modelNode: Node | None) -> None:
         """Centre the 3D views on a coloured model, if there is one."""
-        check_output(self.scene, modelNode, MODEL)
+        outputs.check_output(self.scene, modelNode, MODEL)
         if modelNode is not None:
-            layout.look_at(self.scene, modelNode)
+            outputs.look_at(self.scene, modelNode)
 
     def showInLayout(self, node: Node) -> None:
         """Add a table view or a plot view to the layout if it has none, and show the table or the chart there."""
         is_chart = is_node(node) and node.IsA(CHART)
         if node is None:
             raise InputError("There is no node to show: give a table node or a chart node.")
-        check_output(self.scene, node, CHART if is_chart else TABLE)
-        (layout.show_chart if is_chart else layout.show_table)(self.scene, node)
+        outputs.check_output(self.scene, node, CHART if is_chart else TABLE)
+        (outputs.show_chart if is_chart else outputs.show_table)(self.scene, node)
 
     @staticmethod
     def removeOutput(node: Node) -> None:
         """Remove an output node with the colour, series, data and display nodes that were made for it."""
-        if not is_node(node) or not node.GetAttribute(OUTPUT_ATTRIBUTE):
+        if not is_node(node) or not node.GetAttribute(outputs.OUTPUT_ATTRIBUTE):
             raise InputError("This is not a node that a comparison filled: remove it with scene.RemoveNode.")
-        remove_output(node)
+        outputs.remove_output(node)
 
     def _checked(self, result: Result, segment: Structure, node: Node | None, className: str) -> Comparison:
-        check_output(self.scene, node, className, steps.input_ids_of(result))
-        return _comparison(result, segment)
-
-
-def _comparison(result: Result, segment: Structure) -> Comparison:
-    if isinstance(segment, Comparison):
-        return segment
-    if segment is None:
-        found = [each for each in result.comparisons if each.directed] or list(result.comparisons)
-    else:
-        found = [each for each in result.comparisons if each.name == str(segment)]
-        found = found or [each for each in result.comparisons if name_key(each.name) == name_key(str(segment))]
-    if not found:
-        names = listed(each.name for each in result.comparisons)
-        raise InputError(
-            f"The result has no row {segment!r}: choose from {names}."
-            if names
-            else "The result has no rows: compare inputs that have segments."
-        )
-    return found[0]
+        outputs.check_output(self.scene, node, className, result.inputs)
+        return result.find(segment)

@@ -1,21 +1,76 @@
 """What a table node remembers of its result. Slicer's table files keep six digits, so the scene holds the rows too."""
 
+import hashlib
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.grid import apply
+from segment_comparison.geometry.segmentation import Mask, Mesh, Segment, Shape
+from segment_comparison.geometry.voxels.runs import STEPS
 from segment_comparison.inputs.read_options import ReadOptions
-from segment_comparison.measures.catalogue import Column, Row
-from segment_comparison.mrml.reading.fingerprint import Fingerprint, fingerprint_of
-from segment_comparison.mrml.reading.nodes import INPUT_ROLES, copy_for, is_node
+from segment_comparison.measures.catalogue import LEADING
+from segment_comparison.mrml.reading import INPUT_ROLES, NodeCopy, copy_for, is_node
 from segment_comparison.mrml.types import Node
+from segment_comparison.storage import stored_object
+from segment_comparison.table import Column, Row, Table, name_in_pixels
 
-FORMAT_VERSION = 2
+_TOLERANCE_MM = 1e-5
+_PROBES = np.indices((7, 7, 7)).reshape(3, -1).T / 6
+# Irregular weights, so that displacements of the probes do not cancel.
+_WEIGHTS = np.cos(np.arange(2 * len(_PROBES)) ** 2).reshape(2, -1) / np.sqrt(len(_PROBES))
+FORMAT_VERSION = 3
 RECORD_ATTRIBUTE = "SegmentCompare.Result"
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Saving crops, renumbers and rounds, so voxels are hashed within their own box, and positions have a tolerance."""
+
+    content: str
+    position_mm: tuple[float, ...]
+
+    def matches(self, other: "Fingerprint") -> bool:
+        return self.content == other.content and np.allclose(self.position_mm, other.position_mm, 0, _TOLERANCE_MM)
+
+
+def fingerprint_of(copy: NodeCopy) -> Fingerprint:
+    digest, grid = hashlib.sha256(), copy.local.grid
+    digest.update(repr(grid and grid.shape).encode())
+    boxes = [] if grid is None else [apply(grid.affine, _PROBES * grid.shape)]
+    for segment in copy.local.segments:
+        digest.update(_identity(segment).encode())
+        if segment.shape:
+            for array in _arrays(segment.shape):
+                digest.update(np.ascontiguousarray(array).data)
+            boxes.append(_probes_mm(segment.shape))
+    position = [value for box in boxes for value in (_WEIGHTS @ copy.placement.to_world(box)).ravel().tolist()]
+    return Fingerprint(digest.hexdigest()[:32], tuple(position))
+
+
+def _identity(segment: Segment) -> str:
+    return repr((segment.name, segment.id or segment.label, segment.code))
+
+
+def _arrays(shape: Shape) -> Iterator[NDArray[np.generic]]:
+    if isinstance(shape, Mask):
+        runs = shape.runs.shifted(-int(shape.runs.bounds[0] @ STEPS))
+        yield from (runs.starts, runs.ends)
+    else:
+        points = shape.vertices_mm[shape.triangles] if isinstance(shape, Mesh) else shape.hull_mm
+        yield points.astype(np.float32) + np.float32(0)
+
+
+def _probes_mm(shape: Shape) -> NDArray[np.float64]:
+    if isinstance(shape, Mask):
+        low, high = shape.runs.bounds
+        return apply(shape.affine, low - 0.5 + _PROBES * (high - low + 1))
+    return np.asarray(shape.hull_mm.min(axis=0) + _PROBES * np.ptp(shape.hull_mm, axis=0))
 
 
 @dataclass(frozen=True)
@@ -30,7 +85,7 @@ class RecordedInput:
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredResult:
     columns: Sequence[Column]
     rows: Sequence[Row]
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -40,8 +95,12 @@ class Record:
     methods: str = ""
     """A paragraph for a paper's methods section."""
 
+    @property
+    def table(self) -> Table:
+        return Table(self.columns, self.rows)
 
-def store_record(node: Node, record: Record) -> None:
+
+def store_record(node: Node, record: StoredResult) -> None:
     document = {
         "format_version": FORMAT_VERSION,
         "columns": [asdict(column) for column in record.columns],
@@ -63,20 +122,16 @@ def has_record(node: Node) -> bool:
     return is_node(node) and bool(node.GetAttribute(RECORD_ATTRIBUTE))
 
 
-def stored_record(node: Node) -> Record:
+def stored_record(node: Node) -> StoredResult:
     if not has_record(node):
         name = node.GetName() if is_node(node) else repr(node)
         raise InputError(f"{name} holds no result: give a table node that a comparison filled.")
     try:
-        document = json.loads(node.GetAttribute(RECORD_ATTRIBUTE))
-        if document["format_version"] <= FORMAT_VERSION:
-            return _parsed(document, node)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        return _parsed(
+            stored_object(node.GetAttribute(RECORD_ATTRIBUTE), FORMAT_VERSION, node.GetName(), "compare again"), node
+        )
+    except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"The result stored with {node.GetName()} is damaged: compare again.") from error
-    raise InputError(
-        f"{node.GetName()} was saved by a newer version of SegmentComparison (format {document['format_version']}): "
-        "update it, or compare again."
-    )
 
 
 def is_out_of_date(node: Node) -> bool:
@@ -100,10 +155,13 @@ def _reading(options: Mapping[str, Any], named_values: frozenset[int]) -> ReadOp
     return ReadOptions(threshold=options.get("threshold"), background=background, named_values=named_values)
 
 
-def _parsed(document: dict[str, Any], node: Node) -> Record:
+def _parsed(document: dict[str, Any], node: Node) -> StoredResult:
     columns = [Column(**column) for column in document["columns"]]
+    if document["format_version"] < 3:  # The leading measures were always the same.
+        leading = {*LEADING, *map(name_in_pixels, LEADING)}
+        columns = [replace(each, prominence="leading") if each.name in leading else each for each in columns]
     rows = [
-        {column.name: value for column, value in zip(columns, values, strict=True) if value is not None}
+        {column.name: value for column, value in zip(columns, values, strict=False) if value is not None}
         for values in document["rows"]
     ]
     inputs = {
@@ -115,7 +173,7 @@ def _parsed(document: dict[str, Any], node: Node) -> Record:
         )
         for role, each in document["inputs"].items()
     }
-    return Record(columns, rows, document["options"], inputs, document["methods"])
+    return StoredResult(columns, rows, document["options"], inputs, document["methods"])
 
 
 def _reference_role(role: str) -> str:

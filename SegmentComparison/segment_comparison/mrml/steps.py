@@ -1,7 +1,7 @@
 """A comparison in three steps: copy the inputs, compute without touching MRML, and publish the result."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import current_thread, main_thread
@@ -9,25 +9,20 @@ from typing import Any, cast
 
 import numpy as np
 
-from segment_comparison.api.compare import compare
-from segment_comparison.api.options import INPUT_OPTIONS, Options, read_options
-from segment_comparison.api.result import Result
+from segment_comparison.api.compare import Result, compare
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.inputs.files import image_grid
 from segment_comparison.inputs.read_options import ReadOptions
-from segment_comparison.inputs.sources import Source, read_segmentation
+from segment_comparison.inputs.sources import Source
 from segment_comparison.measures.comparison import SIDES
-from segment_comparison.mrml.reading.fingerprint import fingerprint_of
-from segment_comparison.mrml.reading.nodes import INPUT_ROLES, REGION_ROLES, NodeCopy, copy_for, is_node
-from segment_comparison.mrml.reading.segmentations import chosen_segment
-from segment_comparison.mrml.record import RECORD_ATTRIBUTE, Record, RecordedInput, is_out_of_date
+from segment_comparison.mrml.reading import INPUT_ROLES, REGION_ROLES, NodeCopy, chosen_segment, copy_for, is_node
+from segment_comparison.mrml.record import RECORD_ATTRIBUTE, RecordedInput, StoredResult, fingerprint_of, is_out_of_date
 from segment_comparison.mrml.types import Node, Scene
-from segment_comparison.mrml.writing.models import MODEL, ColouredSurface, ModelStyle, coloured_surface, write_model
 from segment_comparison.mrml.writing.outputs import check_output
 from segment_comparison.mrml.writing.tables import TABLE, write_table
-from segment_comparison.outputs.origin import EDITED, Origin
+from segment_comparison.mrml.writing.views import MODEL, ColouredSurface, ModelStyle, coloured_surface, write_model
+from segment_comparison.outputs.tables import EDITED, Origin
 from segment_comparison.progress import Progress
+from segment_comparison.protocol.protocol import FILE_OPTIONS, OPTIONS, Protocol
 
 SegmentKey = str | int | None
 """A segment's ID, name or label value."""
@@ -48,17 +43,21 @@ class Snapshot:
 @dataclass(frozen=True, eq=False)
 class Computed:
     result: Result
-    record: Record
+    record: StoredResult
     surface: ColouredSurface | None
 
 
 class SceneResult(Result):
     """A `Result` with the nodes that show it. `modelNode` is None if no pair has distances and no node was given."""
 
+    referenceNode: Node | None = None
+    testNode: Node | None = None
+    """The inputs of a case that was opened."""
+
     def __init__(self, result: Result, tableNode: Node, modelNode: Node | None) -> None:
         vars(self).update(vars(result))
         self.tableNode, self.modelNode = tableNode, modelNode
-        origin, stored = result._origin(), tableNode.GetAttribute(RECORD_ATTRIBUTE)
+        origin, stored = result.origin(), tableNode.GetAttribute(RECORD_ATTRIBUTE)
 
         def origin_now() -> Origin:
             """The table knows the inputs for as long as it holds this result. Only the main thread may ask it."""
@@ -66,11 +65,11 @@ class SceneResult(Result):
             is_edited = current_thread() is main_thread() and is_ours and is_out_of_date(tableNode)
             return replace(origin, staleness=EDITED) if is_edited else origin
 
-        self._origin = origin_now
+        self.origin = origin_now
 
 
 def take_snapshot(
-    scene: Scene, reference: Source, test: Source, segments: tuple[SegmentKey, SegmentKey], options: Options
+    scene: Scene, reference: Source, test: Source, segments: tuple[SegmentKey, SegmentKey], options: Mapping[str, Any]
 ) -> Snapshot:
     # Finding a partner by name, and the unions of labels=, need the other segments too.
     is_one_pair = None not in segments and options.get("labels") is None
@@ -81,28 +80,17 @@ def take_snapshot(
         if arguments[role] is None:
             raise InputError(f"The {role} is None: choose a segmentation, a labelmap, a mask volume or a model.")
     return Snapshot(
-        {role: copied(scene, role, value, only.get(role), reading) for role, value in arguments.items()}, segments
+        {role: copy_if_node(scene, role, value, only.get(role), reading) for role, value in arguments.items()}, segments
     )
 
 
-def measured(snapshot: Snapshot, progress: Progress) -> Result:
+def measure_snapshot(snapshot: Snapshot, progress: Progress) -> Result:
     options: Any = {**snapshot.arguments, **{role: copy.in_world() for role, copy in snapshot.copies.items()}}
-    sources, image = [options.pop(role) for role in SIDES], options.get("image")
-    if isinstance(image, Segmentation):
-        del options["image"]
-        read = [read_segmentation(source, read_options(options)) for source in sources]
-        sources = [replace(each, grid=each.grid or image.grid) for each in read]
-    elif image is not None:
-        gridless = [isinstance(each, Segmentation) and each.grid is None for each in sources]
-        sources = [
-            replace(each, grid=image_grid(Path(image))) if needs else each
-            for each, needs in zip(sources, gridless, strict=True)
-        ]
-    return compare(sources[0], sources[1], *snapshot.segments, progress=progress, **options)
+    return compare(options.pop("reference"), options.pop("test"), *snapshot.segments, progress=progress, **options)
 
 
-def computed(snapshot: Snapshot, style: ModelStyle, progress: Progress) -> Computed:
-    """The surface counts as one more step of the progress."""
+def compute_snapshot(snapshot: Snapshot, style: ModelStyle | None, progress: Progress) -> Computed:
+    """The surface counts as one more step of the progress. Without a `style`, none is made."""
     steps = 1
 
     def report(done: int, total: int) -> None:
@@ -110,54 +98,48 @@ def computed(snapshot: Snapshot, style: ModelStyle, progress: Progress) -> Compu
         steps = total + 1
         progress(done, steps)
 
-    result = measured(snapshot, report)
-    outcome = prepared(result, style, recorded(snapshot, result))
+    result = measure_snapshot(snapshot, report)
+    outcome = with_surface(result, style, stored_result_of(snapshot, result))
     progress(steps, steps)
     return outcome
 
 
-def recorded(snapshot: Snapshot, result: Result) -> Record:
+def stored_result_of(snapshot: Snapshot, result: Result) -> StoredResult:
     inputs = {
         name: RecordedInput(copy.local.identity, copy.only, fingerprint_of(copy), copy.named_values)
         for name, copy in snapshot.copies.items()
     }
     given = {**snapshot.arguments, "referenceSegment": snapshot.segments[0], "testSegment": snapshot.segments[1]}
-    options = {name: plain(name, value) for name, value in given.items() if value is not None}
-    return Record(result.columns, result.rows(), options, inputs, result.methods_text())
+    return StoredResult(result.columns, result.rows(), recorded_options(given), inputs, result.methods_text())
 
 
-def prepared(result: Result, style: ModelStyle, record: Record | None = None) -> Computed:
+def with_surface(result: Result, style: ModelStyle | None, record: StoredResult | None = None) -> Computed:
     """Without a record, the table remembers no options and no input nodes."""
-    record = record or Record(result.columns, result.rows(), methods=result.methods_text())
+    record = record or StoredResult(result.columns, result.rows(), methods=result.methods_text())
     shown = next((comparison for comparison in result.comparisons if comparison.directed), None)
-    return Computed(result, record, coloured_surface(shown, style))
+    return Computed(result, record, coloured_surface(shown, style) if style else None)
 
 
-def check_outputs(scene: Scene, input_ids: list[str | None], table: Node | None, model: Node | None) -> None:
+def check_outputs(scene: Scene, input_ids: Collection[object], table: Node | None, model: Node | None) -> None:
     check_output(scene, table, TABLE)
     check_output(scene, model, MODEL, input_ids)
 
 
-def published(scene: Scene, outcome: Computed, table: Node | None, model: Node | None) -> SceneResult:
-    check_outputs(scene, input_ids_of(outcome.result), table, model)
+def publish_nodes(scene: Scene, outcome: Computed, table: Node | None, model: Node | None) -> SceneResult:
+    check_outputs(scene, outcome.result.inputs, table, model)
     table = write_table(scene, outcome.record, table, "Segment comparison")
     return SceneResult(outcome.result, table, write_model(scene, outcome.surface, model))
 
 
-def input_ids_of(result: Result) -> list[str | None]:
-    inputs = (result.reference, result.test, result.settings.region, result.settings.within)
-    return [getattr(each, "identity", None) for each in inputs]
-
-
-def node_reading(options: Options) -> ReadOptions:
+def node_reading(options: Mapping[str, Any]) -> ReadOptions:
     """How to read the nodes. An option that cannot be a node is refused before it is parsed."""
     for name, value in options.items():
-        if is_node(node := cast(Node, value)) and name not in INPUT_ROLES:
-            raise InputError(f"The option {name} cannot be the node {node.GetName()}: give a value or a file's path.")
-    return read_options(options)
+        if is_node(value) and name not in INPUT_ROLES:
+            raise InputError(f"The option {name} cannot be the node {value.GetName()}: give a value or a file's path.")
+    return Protocol.of(**{name: options[name] for name in options.keys() & OPTIONS.keys() - {*INPUT_ROLES}}).reading
 
 
-def copied(scene: Scene, role: str, value: Any, only: SegmentKey, reading: ReadOptions) -> Any:
+def copy_if_node(scene: Scene, role: str, value: Any, only: SegmentKey, reading: ReadOptions) -> Any:
     is_region = role in REGION_ROLES
     if is_region and isinstance(value, tuple | list) and len(value) == 2 and is_node(value[0]):
         value, only = value
@@ -185,13 +167,17 @@ def _check_mesh_space(node: Node, reading: ReadOptions) -> None:
         )
 
 
-def plain(option: str, value: object) -> object:
-    """As JSON can hold it. A saved scene gives away no folder names."""
-    is_path = isinstance(value, str) and option in (*SIDES, *INPUT_OPTIONS)
-    return _as_json(Path(str(value)) if is_path else value)
+def recorded_options(given: Mapping[str, object]) -> dict[str, object]:
+    """Those that are `given`, as JSON can hold them. A saved scene gives away no folder names."""
+    paths = {
+        name: Path(value) for name in (*SIDES, "image", *FILE_OPTIONS) if isinstance(value := given.get(name), str)
+    }
+    return {name: _as_json(value) for name, value in {**given, **paths}.items() if value is not None}
 
 
 def _as_json(value: object) -> object:
+    if is_node(value):
+        return cast(Node, value).GetName()
     if isinstance(value, NodeCopy):
         return value.local.source
     if isinstance(value, os.PathLike):

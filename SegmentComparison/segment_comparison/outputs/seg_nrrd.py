@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, translated
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask
-from segment_comparison.geometry.types import Ints
+from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, Ints, translated
+from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation
 from segment_comparison.geometry.voxels.lattice import onto_lattice
 from segment_comparison.geometry.voxels.runs import Runs, union
-from segment_comparison.outputs.files import replacing
+from segment_comparison.storage import replacing
 
 _Layer = dict[int, Runs]
 _VOXELS_AT_ONCE = 1 << 22

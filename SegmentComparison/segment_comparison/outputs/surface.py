@@ -11,9 +11,9 @@ from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import LPS_TO_RAS, apply
-from segment_comparison.geometry.meshes.solid import polydata_of
-from segment_comparison.outputs.files import replacing
-from segment_comparison.outputs.origin import Origin
+from segment_comparison.geometry.meshes.triangles import polydata_of
+from segment_comparison.outputs.tables import Origin
+from segment_comparison.storage import replacing
 from segment_comparison.views.distance_surface import DistanceSurface
 
 
@@ -57,7 +57,7 @@ def write_surface(
     polydata.GetPointData().AddArray(
         _named("RGB", surface.scale.rgb(surface.distances_mm, range_mm or surface.range_mm))
     )
-    for name, text in {"SPACE": "LPS", **(origin.added_to((), [{}])[1][0] if origin else {})}.items():
+    for name, text in {"SPACE": "LPS", **(origin.cells if origin else {})}.items():
         field = vtkStringArray()
         field.SetName(name)
         field.InsertNextValue(str(text))

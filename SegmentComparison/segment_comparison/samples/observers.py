@@ -12,12 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from segment_comparison.api.study import StudyResult, study
-from segment_comparison.cohort.table import number, text
-from segment_comparison.measures.catalogue import Row
 from segment_comparison.outputs.tables import write_csv
-from segment_comparison.outputs.text import text_table
-from segment_comparison.samples.labelmap import Labelmap
-from segment_comparison.samples.phantom import undulation
+from segment_comparison.samples.phantom import Labelmap, undulation
+from segment_comparison.table import Row, Table, number, text
 
 PUBLISHED_R = {
     ("tanimoto", "dice"): 1.00,
@@ -70,7 +67,7 @@ def write_simulated_study(folder: str | Path, **design: int) -> Path:
         labelmap.save(Path(folder) / path)
         rows.append(names | {"path": path})
     manifest = Path(folder) / "raters.csv"
-    write_csv(manifest, list(rows[0]), rows)
+    write_csv(manifest, Table([text(name, name, "") for name in rows[0]], rows))
     return manifest
 
 
@@ -88,7 +85,7 @@ def beside_published(result: StudyResult) -> str:
     return (
         f"Pearson correlations over {rows[0]['n']:,} between-rater comparisons of SIMULATED outlines,\n"
         "beside those published for real liver outlines. The simulation was not tuned to match them.\n\n"
-        f"{text_table(columns, rows)}\n\nIntervals resample {rows[0]['interval']}.\n"
+        f"{Table(columns, rows)}\n\nIntervals resample {rows[0]['interval']}.\n"
         f"Groups of interchangeable measures in the simulation: {result.tables['measure_sets'].rows()[0]['groups']}"
     )
 

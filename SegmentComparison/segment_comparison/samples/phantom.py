@@ -1,14 +1,78 @@
-"""An abdominal phantom, outlined twice: the second time with the errors that automatic methods make."""
+"""Generated label maps: an abdominal phantom, and simple solids with known distances."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segment_comparison.samples.labelmap import Colour, Labelmap
+from segment_comparison.geometry.grid import LPS_TO_RAS, Floats
+from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.inputs.sources import from_label_array
 
+Colour = tuple[float, float, float]
 Vector = tuple[float, float, float]
 FIELD_OF_VIEW_MM = (240.0, 384.0, 384.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelmap:
+    """Stored like an axial scan centred on the origin: the axes run to superior, posterior and left."""
+
+    array: NDArray[np.uint8]
+    spacing_mm: tuple[float, float, float]
+    names: Mapping[int, str] = field(default_factory=dict)
+    colours: Mapping[int, Colour] = field(default_factory=dict)
+
+    @property
+    def affine(self) -> Floats:
+        to_lps = np.eye(4)
+        to_lps[:3, :3] = np.diag(self.spacing_mm)[::-1]
+        to_lps[:3, 3] = self._origin_lps_mm
+        return LPS_TO_RAS @ to_lps
+
+    def segmentation(self, source: str) -> Segmentation:
+        unnamed = from_label_array(self.array, self.affine, source)
+        segments = tuple(
+            replace(segment, name=self.names.get(segment.label or 0), color=self.colours.get(segment.label or 0))
+            for segment in unnamed.segments
+        )
+        return replace(unnamed, segments=segments)
+
+    def save(self, path: str | Path) -> Path:
+        """In any format that SimpleITK writes. A .seg.nrrd file keeps the names."""
+        import SimpleITK as sitk
+
+        image = sitk.GetImageFromArray(self.array)
+        image.SetSpacing(self.spacing_mm[::-1])
+        image.SetOrigin(self._origin_lps_mm)
+        if str(path).endswith(".seg.nrrd"):
+            for key, value in self._slicer_fields().items():
+                image.SetMetaData(key, value)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        sitk.WriteImage(image, str(path), useCompression=True)
+        return Path(path)
+
+    @property
+    def _origin_lps_mm(self) -> list[float]:
+        return [-(count - 1) / 2 * step for count, step in zip(self.array.shape, self.spacing_mm, strict=True)][::-1]
+
+    def _slicer_fields(self) -> dict[str, str]:
+        extent = [bound for count in self.array.shape[::-1] for bound in (0, count - 1)]
+        geometry = "".join(f"{number!r};" for number in [*self.affine[:, [2, 1, 0, 3]].ravel().tolist(), *extent])
+        fields = {
+            "Segmentation_MasterRepresentation": "Binary labelmap",
+            "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
+            "Segmentation_ConversionParameters": f"Reference image geometry|{geometry}|&",
+            "Segmentation_ReferenceImageExtentOffset": "0 0 0",
+        }
+        for number, (label, name) in enumerate(self.names.items()):
+            colour = " ".join(map(str, self.colours.get(label, (0.5, 0.68, 0.5))))
+            segment = {"ID": f"Segment_{label}", "Name": name, "LabelValue": str(label), "Layer": "0", "Color": colour}
+            segment["Extent"] = " ".join(map(str, extent))
+            fields |= {f"Segment{number}_{key}": value for key, value in segment.items()}
+        return fields
 
 
 @dataclass(frozen=True)
@@ -102,3 +166,15 @@ def undulation(
         )
         total += z * y * x
     return total
+
+
+def cube_and_sphere(radius_mm: float = 30.0, spacing_mm: float = 1.0) -> tuple[Labelmap, Labelmap]:
+    """A cube, and a sphere of the same volume and centre: they differ at eight corners and six faces."""
+    half_count = int(1.4 * radius_mm / spacing_mm)
+    centres_mm = (np.arange(2 * half_count) - half_count + 0.5) * spacing_mm
+    z, y, x = np.ix_(centres_mm, centres_mm, centres_mm)
+    half_side_mm = radius_mm * (np.pi / 6) ** (1 / 3)
+    cube = np.maximum(np.maximum(abs(z), abs(y)), abs(x)) <= half_side_mm
+    sphere = z**2 + y**2 + x**2 <= radius_mm**2
+    spacing = (spacing_mm,) * 3
+    return Labelmap(cube.view(np.uint8), spacing, {1: "Cube"}), Labelmap(sphere.view(np.uint8), spacing, {1: "Sphere"})

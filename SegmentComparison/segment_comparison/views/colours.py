@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.grid import Floats
 
 Colour = tuple[float, float, float]
 """Red, green and blue, each from 0 to 1."""
@@ -20,7 +20,6 @@ def _rgb(code: int) -> Colour:
 class Scale:
     """Evenly spaced stops, interpolated linearly in RGB."""
 
-    name: str
     stops: tuple[Colour, ...]
 
     def positions(self, value_range: tuple[float, float]) -> Floats:
@@ -34,10 +33,8 @@ class Scale:
         return np.asarray(np.rint(255 * np.stack(channels, axis=-1)), np.uint8)
 
 
-DIVERGING = Scale(
-    "Signed distance", tuple(map(_rgb, (0x123F8C, 0x3580C4, 0x8FC1E3, 0xEFEDE8, 0xF6B283, 0xDB5F3B, 0x9B1420)))
-)
-SEQUENTIAL = Scale("Distance", tuple(map(_rgb, (0xF3F0E2, 0xF8CD72, 0xEE8A3C, 0xC8454F, 0x812570, 0x33125C))))
+DIVERGING = Scale(tuple(map(_rgb, (0x123F8C, 0x3580C4, 0x8FC1E3, 0xEFEDE8, 0xF6B283, 0xDB5F3B, 0x9B1420))))
+SEQUENTIAL = Scale(tuple(map(_rgb, (0xF3F0E2, 0xF8CD72, 0xEE8A3C, 0xC8454F, 0x812570, 0x33125C))))
 
 REFERENCE, TEST = _rgb(0x00A087), _rgb(0xF0A500)
 SIDE_COLOURS = {"reference": REFERENCE, "test": TEST}
@@ -47,7 +44,6 @@ CATEGORIES = tuple(map(_rgb, (0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0x56B4E9, 
 """For methods, raters and other groups."""
 
 OVER, UNDER = "over-segmentation", "under-segmentation"
-SIGN_LEGEND = f"- {UNDER}, + {OVER}"
 
 
 def category_colours(names: Iterable[str]) -> dict[str, Colour]:
@@ -60,16 +56,7 @@ def category_colours(names: Iterable[str]) -> dict[str, Colour]:
     return colours
 
 
-def scale_for(signed: bool) -> Scale:
-    return DIVERGING if signed else SEQUENTIAL
-
-
 def default_range(largest_mm: float, signed: bool) -> tuple[float, float]:
     """Up to the largest distance, so that no value is clipped, and with 0 at the neutral colour."""
     limit = largest_mm or 1.0
     return -limit if signed else 0.0, limit
-
-
-def legend_title(signed: bool, unit: str) -> str:
-    """The quantity and, on a second line, what its sign means."""
-    return f"Signed distance ({unit})\n{SIGN_LEGEND}" if signed else f"Distance ({unit})"

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.grid import Floats
 from segment_comparison.measures import reductions
 from segment_comparison.measures.comparison import SIDES, Comparison
-from segment_comparison.views.sides import check_has_distances, length_unit
+from segment_comparison.views.sides import check_has_distances
 
 MAX_STEPS = 256
 CURVE_TITLES = {"pooled": "Both surfaces", "reference": "Reference to test", "test": "Test to reference"}
@@ -50,7 +50,7 @@ def histogram(comparison: Comparison) -> Histogram:
     beyond = {"pooled": beyond["reference"] + beyond["test"], **beyond}
     return Histogram(
         comparison.name,
-        length_unit(comparison),
+        comparison.lattice.unit,
         steps_mm.repeat(2),
         {curve: weights / weights[0] for curve, weights in beyond.items()},
         directed[0].weights is not None,

@@ -1,14 +1,15 @@
-"""What every view first asks of a comparison: which surface, its distances, and their unit."""
+"""What the views first ask of a comparison: which surface, its distances, and the voxels that differ."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.grid import Floats, Ints
+from segment_comparison.geometry.segmentation import Mask
+from segment_comparison.geometry.solid import Solid
 from segment_comparison.measures.comparison import SIDES, Comparison
-from segment_comparison.views.colours import Scale, default_range, legend_title, scale_for
+from segment_comparison.views.colours import DIVERGING, OVER, SEQUENTIAL, UNDER, Scale, default_range
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +29,12 @@ class SideView:
 
     @property
     def scale(self) -> Scale:
-        return scale_for(self.signed)
+        return DIVERGING if self.signed else SEQUENTIAL
 
     @property
     def legend(self) -> str:
-        return legend_title(self.signed, self.unit)
+        """The quantity and, on a second line, what its sign means."""
+        return f"Signed distance ({self.unit})\n- {UNDER}, + {OVER}" if self.signed else f"Distance ({self.unit})"
 
 
 def check_has_distances(comparison: Comparison) -> None:
@@ -51,16 +53,12 @@ def chosen_side(comparison: Comparison, side: str | None) -> str:
     return side or comparison.farther_side
 
 
-def outline_of(comparison: Comparison, side: str) -> Outline:
+def solid_of(comparison: Comparison, side: str) -> Solid:
     return comparison.reference if side == "reference" else comparison.test
 
 
 def distances_of(comparison: Comparison, side: str, signed: bool) -> Floats:
     return comparison.signed_mm(side) if signed else comparison.directed[side].distances_mm
-
-
-def length_unit(comparison: Comparison) -> str:
-    return "mm" if comparison.frame.calibrated else "px"
 
 
 def farthest_in_groups(groups: Ints, samples: Ints, distances_mm: Floats, count: int) -> Ints:
@@ -72,3 +70,20 @@ def farthest_in_groups(groups: Ints, samples: Ints, distances_mm: Floats, count:
     farthest = np.full(count, -1)
     np.maximum.at(farthest, groups[is_largest], samples[is_largest])
     return farthest
+
+
+@dataclass(frozen=True, eq=False)
+class Difference:
+    """On the lattice of the comparison. Any of the three may be empty."""
+
+    agreed: Mask
+    missed: Mask
+    """In the reference only."""
+    extra: Mask
+    """In the test segment only."""
+
+
+def difference(comparison: Comparison) -> Difference:
+    reference, test = comparison.reference.voxels, comparison.test.voxels
+    parts = reference & test, reference - test, test - reference
+    return Difference(*(Mask(runs, comparison.lattice.affine) for runs in parts))

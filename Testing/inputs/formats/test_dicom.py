@@ -4,7 +4,7 @@ import pytest
 import SimpleITK as sitk
 
 from segment_comparison import compare
-from segment_comparison.inputs.files import files_of
+from segment_comparison.inputs.sources import files_of
 from support.contours import square
 from support.dicom_files import ct_series, rtstruct, save, save_series, seg
 from support.reading import assert_same_points, centres, counts, itk_centres, itk_image, read, refusal, two_labels

@@ -1,7 +1,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from segment_comparison.inputs.files import files_of
+from segment_comparison.inputs.sources import files_of
 from support.reading import counts, itk_image, read, refusal, two_labels
 
 

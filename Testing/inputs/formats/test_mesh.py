@@ -13,8 +13,8 @@ from vtkmodules.vtkIOPLY import vtkPLYReader, vtkPLYWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 from segment_comparison.errors import InputError
-from segment_comparison.inputs.files import files_of
 from segment_comparison.inputs.polydata import contours_from_polydata, mesh_from_polydata
+from segment_comparison.inputs.sources import files_of
 from support.mesh_files import output
 from support.reading import itk_image, read, refusal, two_labels
 

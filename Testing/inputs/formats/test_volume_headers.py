@@ -5,7 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 from segment_comparison import batch, compare
-from segment_comparison.inputs.files import files_of
+from segment_comparison.inputs.sources import files_of
 from support.compare_command import compared, dices, refused
 from support.reading import assert_like_itk, itk_image, read, refusal, two_labels, with_caret_names
 

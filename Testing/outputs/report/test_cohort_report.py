@@ -24,11 +24,10 @@ def drawing():
 
 def sections_of(result, most_figures=None):
     """Figures are drawn only when asked for."""
-    from segment_comparison.outputs.report.cohort.raters import measures_section, raters_section
-    from segment_comparison.outputs.report.cohort.summaries import box_section
-    from segment_comparison.outputs.report.cohort.volumes import volume_section
+    from segment_comparison.outputs.report.cohort import measures_section, raters_section
+    from segment_comparison.outputs.report.summaries import box_section, volume_section
 
-    makers = [box_section, volume_section, *[raters_section, measures_section] * result.design.is_study]
+    makers = [box_section, volume_section, *[raters_section, measures_section] * result.cohort.is_study]
     return {each.title: each.parts for each in (make(result._content(), most_figures) for make in makers)}
 
 
@@ -93,7 +92,7 @@ def test_a_resumed_run_gives_the_same_bytes_and_a_cancelled_save_changes_nothing
     assert result.resumed_cases == 3
     assert {path.name: path.read_bytes() for path in (folder / "out").iterdir()} == before
     with pytest.raises(Cancelled):
-        result.save(folder / "out", checkpoint=cancel)
+        result.save(folder / "out", heartbeat=cancel)
     assert {path.name: path.read_bytes() for path in (folder / "out").iterdir()} == before
 
 

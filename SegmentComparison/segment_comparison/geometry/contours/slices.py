@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.grid import Bools, Floats, Ints
 
 SAME_PLANE_MM = 0.2
 """Stored coordinates are rounded, so positions this near each other may be one plane."""

@@ -16,9 +16,8 @@ from segment_comparison.geometry.contours.slices import (
     plane_rounding_mm,
     slice_faces_mm,
 )
-from segment_comparison.geometry.segmentation import Segment
-from segment_comparison.geometry.shapes import Contours, Slices
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.grid import Floats, Ints
+from segment_comparison.geometry.segmentation import Contours, Segment, Slices
 
 _MOST_TILT_MM = 0.5
 

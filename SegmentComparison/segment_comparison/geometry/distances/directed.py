@@ -8,10 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from segment_comparison.geometry.distances.search import nearest_mm
-from segment_comparison.geometry.grid import apply
+from segment_comparison.geometry.grid import Floats, Ints, apply
+from segment_comparison.geometry.solid import Solid, trace
 from segment_comparison.geometry.surfaces.centres import LatticeSurface
-from segment_comparison.geometry.types import Floats, Ints
-from segment_comparison.geometry.voxels.runs import Runs, to_indices
+from segment_comparison.geometry.voxels.runs import Runs, to_indices, union
+
+_FEWEST_OUTLINES = 6
+_MOST_DISTANCES_KEPT = 20_000_000
 
 
 class Directed(ABC):
@@ -81,3 +84,49 @@ def between(pairs: Sequence[tuple[LatticeSurface, LatticeSurface]]) -> list[tupl
         for (surface, other), (apart, _), distances in zip(directions, searches, found, strict=True)
     ]
     return list(zip(directed[::2], directed[1::2], strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class _Searched:
+    """One outline, in terms of the points that lie on any of its structure's surfaces."""
+
+    structure: int
+    own_points: Ints
+    distances_mm: Floats
+
+
+class SharedSearch:
+    def __init__(self) -> None:
+        self._searched: dict[Solid, _Searched] = {}
+        self._room = _MOST_DISTANCES_KEPT
+
+    def add_structure(self, solids: Sequence[Solid]) -> None:
+        """Search around each outline once, if there are enough of them and memory allows."""
+        trace(solids)
+        solids = [solid for solid in solids if solid.voxels and solid.surface.samples]
+        if len(solids) < _FEWEST_OUTLINES:
+            return
+        surfaces = [solid.surface.samples for solid in solids]
+        points = union(surfaces)
+        if points.count * len(solids) > self._room:
+            return
+        self._room -= points.count * len(solids)
+        structure, keys = len(self._searched), points.keys()
+        found = nearest_mm([(points - samples, samples) for samples in surfaces], solids[0].lattice.affine)
+        for solid, samples, apart_mm in zip(solids, surfaces, found, strict=True):
+            own = keys.searchsorted(samples.keys())
+            is_apart, distances_mm = np.ones(len(keys), bool), np.zeros(len(keys))
+            is_apart[own] = False
+            distances_mm[is_apart] = apart_mm
+            self._searched[solid] = _Searched(structure, own, distances_mm)
+
+    def between(self, first: Solid, second: Solid) -> tuple[LatticeDirected, LatticeDirected] | None:
+        """Both directions, if the two were added as one structure."""
+        one, other = self._searched.get(first), self._searched.get(second)
+        if one is None or other is None or one.structure != other.structure:
+            return None
+        a, b = first.surface, second.surface
+        return (
+            LatticeDirected(a, b, a.samples, other.distances_mm.take(one.own_points)),
+            LatticeDirected(b, a, b.samples, one.distances_mm.take(other.own_points)),
+        )

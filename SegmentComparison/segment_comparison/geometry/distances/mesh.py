@@ -8,10 +8,10 @@ from operator import add
 import numpy as np
 
 from segment_comparison.geometry.distances.directed import Directed
+from segment_comparison.geometry.grid import Bools, Floats
 from segment_comparison.geometry.meshes.triangles import area_vectors, bisected, closest_points, corners_of, lengths
-from segment_comparison.geometry.shapes import Mesh
+from segment_comparison.geometry.segmentation import Mesh
 from segment_comparison.geometry.surfaces.mesh import MeshSurface, Nearest
-from segment_comparison.geometry.types import Bools, Floats
 
 PRECISION_MM = 1e-3
 """The search for the farthest or the closest point ends when no triangle can better it by this much."""
@@ -41,13 +41,13 @@ class MeshDirected(Directed):
     """No point is farther than this. It is the largest distance, unless the search ran out of rounds."""
 
     @staticmethod
-    def of(surface: MeshSurface, other: MeshSurface, pulse: Callable[[], None]) -> "MeshDirected":
+    def of(surface: MeshSurface, other: MeshSurface, heartbeat: Callable[[], None]) -> "MeshDirected":
         """`pulse` is called several times a second, and can stop the work by raising."""
         samples = surface.samples
         corners = corners_of(samples)
         pieces = []
         for centroids in np.array_split(corners.mean(axis=1), len(corners) // _POINTS_PER_PULSE + 1):
-            pulse()
+            heartbeat()
             pieces.append(other.nearest(centroids))
         nearest = reduce(add, pieces)
         point, at_most_mm = _best_point(corners, nearest, other, 1, _far_prospects)

@@ -5,6 +5,7 @@ lie the runs. Every interval is half-open and every edge is followed from its lo
 or a vertex crosses exactly one of the triangles there. Contours become the prisms that they stand for.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -15,12 +16,10 @@ from segment_comparison.geometry.contours.prisms import prisms
 from segment_comparison.geometry.contours.regions import REPEATED
 from segment_comparison.geometry.contours.slices import usual_length_mm
 from segment_comparison.geometry.contours.thickness import as_thick_as
-from segment_comparison.geometry.grid import spacing_mm, translated
-from segment_comparison.geometry.meshes.nesting import nesting
-from segment_comparison.geometry.shapes import Contours, Mesh
-from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.grid import Bools, Floats, Ints, spacing_mm, translated
+from segment_comparison.geometry.segmentation import Contours, Mesh
 from segment_comparison.geometry.voxels.lattice import nearest_voxel_map, reindexed
-from segment_comparison.geometry.voxels.runs import Runs, ranges, to_keys, voted
+from segment_comparison.geometry.voxels.runs import Runs, in_at_least, ranges, to_keys, voted
 
 _CUTS_AT_A_TIME = 1 << 18
 _ROUNDING = 4e-7
@@ -191,3 +190,18 @@ def _integers_between(low: Floats, high: Floats) -> Iterator[tuple[Ints, Ints]]:
     splits = total.searchsorted(np.arange(_CUTS_AT_A_TIME, counts.sum(), _CUTS_AT_A_TIME))
     for piece in np.split(np.arange(len(first)), splits):
         yield piece.repeat(counts[piece]), ranges(first[piece], counts[piece])
+
+
+def nesting(shells: list[Runs]) -> list[tuple[int, bool]]:
+    """For each shell, how many others hold it, and whether it crosses one."""
+    twice = in_at_least(shells, 2) if shells else Runs.empty()
+    sharing = [number for number, shell in enumerate(shells) if twice and shell & twice]
+    depths, crosses = [0] * len(shells), [False] * len(shells)
+    for pair in itertools.combinations(sharing, 2):
+        smaller, larger = sorted(pair, key=lambda number: shells[number].count)
+        shared = (shells[smaller] & shells[larger]).count
+        if shared == shells[smaller].count < shells[larger].count:
+            depths[smaller] += 1
+        elif shared:
+            crosses[smaller] = crosses[larger] = True
+    return list(zip(depths, crosses, strict=True))

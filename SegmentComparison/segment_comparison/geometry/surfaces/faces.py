@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from segment_comparison.geometry.grid import apply, translated
-from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.shapes import Mesh
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.grid import Floats, Ints, apply, translated
+from segment_comparison.geometry.segmentation import Mesh
+from segment_comparison.geometry.solid import Solid
 from segment_comparison.geometry.voxels.runs import STEPS, Runs, ranges, to_indices, union
 
 Faces = dict[tuple[int, int], Runs]
 """By axis and sign, the voxels that show a face in that direction."""
 
 
-def exposed(outline: Outline) -> Faces:
+def exposed(solid: Solid) -> Faces:
     """The faces that are surface. Open cut faces are not."""
-    voxels, faces = outline.voxels, {}
+    voxels, faces = solid.voxels, {}
     for axis in range(3):
-        for sign in (-1, 1) if axis != outline.frame.flat_axis else ():
+        for sign in (-1, 1) if axis != solid.lattice.flat_axis else ():
             beyond = voxels.shifted(sign * STEPS[axis]) - voxels
-            if outline.open_border or outline.within is not None:
-                beyond -= outline.unseen(beyond, outline.open_border)
+            if solid.open_border or solid.within is not None:
+                beyond -= solid.unseen(beyond, solid.open_border)
             faces[axis, sign] = beyond.shifted(-sign * STEPS[axis])
     return faces
 
@@ -40,10 +39,10 @@ def halved(quads: Ints, affine: Floats) -> Ints:
     return quads.take(halves, axis=1).reshape(-1, 3)
 
 
-def face_mesh(outline: Outline) -> Mesh:
+def face_mesh(solid: Solid) -> Mesh:
     """The staircase around the voxels."""
-    corners, quads = joined(exposed(outline))
-    affine = outline.frame.affine
+    corners, quads = joined(exposed(solid))
+    affine = solid.lattice.affine
     return Mesh(apply(translated(affine, [-0.5] * 3), to_indices(corners.keys()).T), halved(quads, affine))
 
 

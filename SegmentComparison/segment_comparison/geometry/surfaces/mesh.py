@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from segment_comparison.geometry.contours import prisms
-from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.meshes.solid import encloses, polydata_of
+from segment_comparison.geometry.grid import Bools, Floats, Ints, apply
 from segment_comparison.geometry.meshes.triangles import (
     area_vectors,
     closest_points,
     corners_of,
     dot,
     edges_of,
+    encloses,
     lengths,
+    polydata_of,
     subdivided,
 )
-from segment_comparison.geometry.outline import Outline
-from segment_comparison.geometry.shapes import Contours, Mask, Mesh, Shape
+from segment_comparison.geometry.segmentation import Contours, Mask, Mesh, Shape
+from segment_comparison.geometry.solid import Solid
 from segment_comparison.geometry.surfaces.faces import face_mesh
-from segment_comparison.geometry.types import Bools, Floats, Ints
 from segment_comparison.geometry.voxels.runs import to_keys
 
 # Triangles are split until a surface has about 10,000, but a needle is not cut into more than 64 lengths.
@@ -58,20 +58,20 @@ class MeshSurface:
     """The shape that tells inside from outside."""
 
     @staticmethod
-    def of(outline: Outline) -> "MeshSurface":
-        shape, frame = outline.shape, outline.frame
-        if isinstance(shape, Mesh) and outline.crossing_shells:
-            outer = _unburied(shape, outline.crossing_shells)
-            return MeshSurface(_seen_part(outer, outline), Mask(outline.voxels, frame.affine))
+    def of(solid: Solid) -> "MeshSurface":
+        shape, lattice = solid.shape, solid.lattice
+        if isinstance(shape, Mesh) and solid.crossing_shells:
+            outer = _unburied(shape, solid.crossing_shells)
+            return MeshSurface(_seen_part(outer, solid), Mask(solid.voxels, lattice.affine))
         if isinstance(shape, Mesh):
-            return MeshSurface(_seen_part(_with_area(shape), outline), shape)
+            return MeshSurface(_seen_part(_with_area(shape), solid), shape)
         if isinstance(shape, Contours):
-            outer = _with_area(prisms.surface(shape, frame.flat_axis is None, outline.open_faces_mm))
-            return MeshSurface(_seen_part(outer, replace(outline, within=None) if outline.cut else outline), shape)
-        if outline.is_converted and outline.within is None and frame.flat_axis is None:
+            outer = _with_area(prisms.surface(shape, lattice.flat_axis is None, solid.open_faces_mm))
+            return MeshSurface(_seen_part(outer, replace(solid, within=None) if solid.cut else solid), shape)
+        if solid.is_converted and solid.within is None and lattice.flat_axis is None:
             # Triangles need no common lattice, so the mask keeps its own voxels.
-            outline = replace(outline, frame=replace(frame, affine=shape.affine))
-        return MeshSurface(face_mesh(outline), Mask(outline.voxels, outline.frame.affine))
+            solid = replace(solid, lattice=replace(lattice, affine=shape.affine))
+        return MeshSurface(face_mesh(solid), Mask(solid.voxels, solid.lattice.affine))
 
     @cached_property
     def samples(self) -> Mesh:
@@ -138,18 +138,18 @@ def _unburied(whole: Mesh, crossing: list[int]) -> Mesh:
     return _with_area(Mesh(mesh.vertices_mm, np.concatenate([mesh.triangles[~is_buried], whole.triangles[~crosses]])))
 
 
-def _seen_part(mesh: Mesh, outline: Outline) -> Mesh:
+def _seen_part(mesh: Mesh, solid: Solid) -> Mesh:
     """Without the triangles outside `within` and, with an open border, beyond the image's outermost voxel centres."""
-    grid = outline.full_grid if outline.open_border else None
-    if not mesh or (grid is None and outline.within is None):
+    grid = solid.full_grid if solid.open_border else None
+    if not mesh or (grid is None and solid.within is None):
         return mesh
     mesh = _fine(mesh)
     centroids = corners_of(mesh).mean(axis=1)
     is_seen = np.ones(len(centroids), bool)
-    if outline.within is not None:
+    if solid.within is not None:
         # A triangle that lies in the region's own face is a cut face.
         for side in _either_side(mesh):
-            is_seen &= _in_mask(side, Mask(outline.within, outline.frame.affine))
+            is_seen &= _in_mask(side, Mask(solid.within, solid.lattice.affine))
     if grid is not None:
         indices = apply(np.linalg.inv(grid.affine).astype(float), centroids)
         is_inner = (indices >= 0) & (indices <= np.array(grid.shape) - 1)

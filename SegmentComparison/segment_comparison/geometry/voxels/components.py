@@ -1,12 +1,11 @@
-"""Connected components of a set of voxels, and their one-to-one matching."""
+"""A set of voxels taken apart: into connected components, or into slices."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.grid import Floats, Ints, apply
 from segment_comparison.geometry.voxels.runs import STEPS, Runs, ranges, to_indices
 
 _LATER_ROWS = (STEPS[1], STEPS[0] - STEPS[1], STEPS[0], STEPS[0] + STEPS[1])
@@ -95,3 +94,11 @@ def _label_runs(voxels: Runs) -> Ints:
         first.append(np.arange(len(lowest)).repeat(touching))
         second.append(ranges(lowest, touching))
     return connected(len(voxels.starts), np.concatenate(first), np.concatenate(second))
+
+
+def by_slice(voxels: Runs, axis: int) -> dict[int, Runs]:
+    """The voxels at each index along the axis."""
+    if axis == 2:
+        keys = voxels.keys()
+        voxels = Runs(keys, keys + 1)
+    return grouped(voxels, to_indices(voxels.starts)[axis])

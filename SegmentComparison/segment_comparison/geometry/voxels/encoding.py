@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.types import Floats, Index, Ints
+from segment_comparison.geometry.grid import Floats, Index, Ints
 from segment_comparison.geometry.voxels.runs import Runs, to_keys
 
 BLOCK_VOXELS = 1 << 19

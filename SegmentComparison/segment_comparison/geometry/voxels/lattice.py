@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from segment_comparison.geometry.grid import Grid, apply, box_corners, spacing_mm, voxel_volume_mm3
-from segment_comparison.geometry.shapes import Mask
-from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.grid import Bools, Floats, Grid, Ints, apply, box_corners, spacing_mm, voxel_volume_mm3
+from segment_comparison.geometry.segmentation import Mask
 from segment_comparison.geometry.voxels.encoding import encode_blocks
 from segment_comparison.geometry.voxels.runs import STEPS, Runs, ranges, to_indices, to_keys
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from segment_comparison.geometry.types import Bools, Floats, Ints
+from segment_comparison.geometry.grid import Bools, Floats, Ints
 
 _BITS = 21
 _FIELD = (1 << _BITS) - 1

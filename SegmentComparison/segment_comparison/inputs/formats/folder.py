@@ -11,15 +11,14 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import same_space
 from segment_comparison.geometry.grid import Grid
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask
+from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation
 from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.inputs.formats import FORMATS, split_extension
 from segment_comparison.inputs.formats.dicom import is_dicom
-from segment_comparison.inputs.structures.listing import absolute
 from segment_comparison.inputs.values import check_segment_count
 from segment_comparison.names import listed
+from segment_comparison.paths import absolute
 
 _USE_BATCH = "name one file, or use batch if the folder holds one file per case"
 _RAW = (".raw", ".raw.gz", ".zraw")

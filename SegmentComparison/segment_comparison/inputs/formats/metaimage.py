@@ -5,17 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from segment_comparison.geometry.grid import LPS_TO_RAS
-from segment_comparison.geometry.types import Floats
-from segment_comparison.inputs.formats.streams import (
-    TEXT_DTYPE,
-    damaged,
-    from_text,
-    inflated,
-    named_data_files,
-    uncompressed,
-    voxel_blocks,
-)
+from segment_comparison.geometry.grid import LPS_TO_RAS, Floats
+from segment_comparison.inputs.formats import streams
 from segment_comparison.inputs.image import Image, grid_from_header, mm_per_unit, several_volumes
 
 _MAX_HEADER_BYTES = 1 << 20
@@ -48,15 +39,15 @@ def open_image(path: Path) -> Image:
         with np.errstate(all="ignore"):  # what overflows is refused as singular
             ijk_to_ras = _placement(fields, rank, unit_mm or 1)
     except (KeyError, ValueError):
-        raise damaged(path, "its MetaImage header is inconsistent") from None
+        raise streams.damaged(path, "its MetaImage header is inconsistent") from None
     if channels > 1:
         raise several_volumes(path, channels)
     grid, paths = grid_from_header(sizes, ijk_to_ras, path), _data_paths(path, fields, header_end)
-    decode = inflated if is_set("CompressedData") else uncompressed
+    decode = streams.inflated if is_set("CompressedData") else streams.uncompressed
     if not is_set("BinaryData", "True"):
-        decode, dtype = from_text, TEXT_DTYPE
+        decode, dtype = streams.from_text, streams.TEXT_DTYPE
     start = skip if skip > 0 else header_end if paths == [path] else 0
-    blocks = partial(voxel_blocks, paths, grid.shape, dtype, decode, start=start, skip=min(skip, 0))
+    blocks = partial(streams.voxel_blocks, paths, grid.shape, dtype, decode, start=start, skip=min(skip, 0))
     return Image(path, grid, blocks, has_voxel_size=bool(unit_mm and fields.keys() & _SPACING))
 
 
@@ -73,13 +64,13 @@ def _read_fields(path: Path) -> tuple[dict[str, str], int]:
             fields[name.strip()] = value.strip()
             if fields.get("ElementDataFile") and {"NDims", "DimSize", "ElementType"} <= fields.keys():
                 return fields, file.tell()
-    raise damaged(path, "its MetaImage header is incomplete")
+    raise streams.damaged(path, "its MetaImage header is incomplete")
 
 
 def _data_paths(path: Path, fields: dict[str, str], header_end: int) -> list[Path]:
     name, slices = fields["ElementDataFile"], fields["DimSize"].rpartition(" ")[2]
     count = int(slices) if slices.isdecimal() and len(slices) < 10 else 0
-    return named_data_files(path, "" if name.upper() == "LOCAL" else name, header_end, count)
+    return streams.named_data_files(path, "" if name.upper() == "LOCAL" else name, header_end, count)
 
 
 def _placement(fields: dict[str, str], rank: int, unit_mm: float) -> Floats:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from segment_comparison import optional
+from segment_comparison.errors import require_packages
 from segment_comparison.inputs.formats.streams import (
     damaged,
     gunzipped_if_compressed,
@@ -17,7 +17,7 @@ from segment_comparison.inputs.image import Image, grid_from_header
 
 
 def open_image(path: Path) -> Image:
-    optional.require("Reading FreeSurfer files", "nibabel")
+    require_packages("Reading FreeSurfer files", "nibabel")
     from nibabel.freesurfer import mghformat
 
     with opened(path, gunzipped_if_compressed) as stream:

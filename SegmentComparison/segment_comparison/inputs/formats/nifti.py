@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import LPS_TO_RAS, apply, box_corners, spacing_mm
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.grid import LPS_TO_RAS, Floats, apply, box_corners, spacing_mm
 from segment_comparison.geometry.voxels.encoding import blocks_of
 from segment_comparison.inputs.formats.streams import (
     damaged,

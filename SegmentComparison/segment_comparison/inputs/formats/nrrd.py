@@ -1,4 +1,4 @@
-"""NRRD: the header, and the voxels of every layer."""
+"""NRRD files, and Slicer's .seg.nrrd with its layers of named segments."""
 
 import bz2
 import re
@@ -11,21 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import Grid
-from segment_comparison.geometry.types import Floats
-from segment_comparison.inputs.formats.streams import (
-    TEXT_DTYPE,
-    Decoder,
-    damaged,
-    from_hex,
-    from_text,
-    gunzipped,
-    named_data_files,
-    opened,
-    uncompressed,
-    voxel_blocks,
-)
+from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, Floats, Grid, translated
+from segment_comparison.geometry.segmentation import Mask, Segmentation
+from segment_comparison.geometry.voxels.runs import Runs, to_indices, to_keys, union
+from segment_comparison.inputs.formats import streams
+from segment_comparison.inputs.formats.metadata import described_segment, reference_grid, source_representation
 from segment_comparison.inputs.image import Image, grid_from_header, mm_per_unit, several_volumes
+from segment_comparison.inputs.read_options import ReadOptions
+from segment_comparison.inputs.values import check_segment_count, encode_labels
 
 _TYPE_NAMES = {
     "i1": "signed char,int8,int8_t",
@@ -40,12 +33,12 @@ _TYPE_NAMES = {
     "f8": "double",
 }
 _TYPES = {name: code for code, names in _TYPE_NAMES.items() for name in names.split(",")}
-_DECODERS: dict[str, Decoder] = {
-    "raw": uncompressed,
-    **dict.fromkeys(("gz", "gzip"), gunzipped),
+_DECODERS: dict[str, streams.Decoder] = {
+    "raw": streams.uncompressed,
+    **dict.fromkeys(("gz", "gzip"), streams.gunzipped),
     **dict.fromkeys(("bz2", "bzip2"), bz2.BZ2File),
-    **dict.fromkeys(("txt", "text", "ascii"), from_text),
-    "hex": from_hex,
+    **dict.fromkeys(("txt", "text", "ascii"), streams.from_text),
+    "hex": streams.from_hex,
 }
 _SPATIAL_KINDS = ("domain", "space", "none", "???")
 _MAX_HEADER_BYTES = 1 << 24
@@ -81,15 +74,17 @@ class Nrrd:
         shape = (planes, rows, columns * self.layers) if self.interleaved else (planes * self.layers, rows, columns)
         decode, paths = _DECODERS[self.fields["encoding"].lower()], _data_paths(self.path, self.fields, self.data_start)
         start, skip = self.data_start if paths == [self.path] else 0, int(self.fields.get("byteskip", 0))
-        with opened(paths[0], uncompressed, start) as file:
+        with streams.opened(paths[0], streams.uncompressed, start) as file:
             for _ in range(int(self.fields.get("lineskip", 0))):
                 if not file.readline(_MAX_HEADER_BYTES) or file.tell() > _MAX_HEADER_BYTES:
                     raise EOFError
             start = file.tell()
-        if decode in (from_text, from_hex) and skip > 0:  # only compressed bytes are counted after decoding
+        if (
+            decode in (streams.from_text, streams.from_hex) and skip > 0
+        ):  # only compressed bytes are counted after decoding
             start, skip = start + skip, 0
-        dtype = TEXT_DTYPE if decode is from_text else self.dtype
-        return voxel_blocks(paths, shape, dtype, decode, start=start, skip=skip)
+        dtype = streams.TEXT_DTYPE if decode is streams.from_text else self.dtype
+        return streams.voxel_blocks(paths, shape, dtype, decode, start=start, skip=skip)
 
 
 def open_image(path: Path) -> Image:
@@ -119,9 +114,9 @@ def open_nrrd(path: Path) -> Nrrd:
             np.isnan(_spacings(fields)[axis]) for axis in spatial[:3] if sizes[axis] > 1
         )
     except KeyError as error:
-        raise damaged(path, f"its NRRD header lacks or misuses {error}") from None
+        raise streams.damaged(path, f"its NRRD header lacks or misuses {error}") from None
     except (ValueError, IndexError) as error:
-        raise damaged(path, f"its NRRD header is inconsistent: {error}") from None
+        raise streams.damaged(path, f"its NRRD header is inconsistent: {error}") from None
     layers = 1 if layer_axis is None else sizes[layer_axis]
     if layers > 1 and layer_axis not in (0, len(sizes) - 1):
         raise several_volumes(path, layers)
@@ -135,14 +130,14 @@ def data_files(path: Path) -> list[Path]:
 
 
 def _data_paths(path: Path, fields: dict[str, str], header_end: int) -> list[Path]:
-    return named_data_files(path, fields.get("datafile", ""), header_end, 0)
+    return streams.named_data_files(path, fields.get("datafile", ""), header_end, 0)
 
 
 def _read_header(path: Path) -> tuple[dict[str, str], dict[str, str], int]:
     fields, keys = {}, {}
     with path.open("rb") as file:
         if not file.readline(16).startswith(b"NRRD000"):
-            raise damaged(path, "it does not begin with a NRRD header")
+            raise streams.damaged(path, "it does not begin with a NRRD header")
         while line := file.readline(_MAX_HEADER_BYTES).rstrip(b"\r\n").decode(errors="replace"):
             if file.tell() > _MAX_HEADER_BYTES:
                 raise InputError(f"{path} has a header of more than 16 MB: export it again.")
@@ -191,3 +186,81 @@ def _spacings(fields: dict[str, str]) -> Floats:
 def _vectors(text: str) -> list[list[float]]:
     """`(1,0,0) none` as [[1, 0, 0], []]."""
     return [[float(x) for x in inner.split(",")] if inner else [] for inner in re.findall(r"\(([^()]*)\)|none", text)]
+
+
+def read_nrrd(path: Path, options: ReadOptions) -> Segmentation:
+    """Goes by the header, not the extension: either kind of NRRD is often saved under the other's name."""
+    nrrd = open_nrrd(path)
+    numbers = sorted({int(key[1]) for name in nrrd.keys if (key := re.fullmatch(r"Segment(\d{1,9})_(ID|Name)", name))})
+    if numbers:
+        return _read_segments(nrrd, numbers)
+    plain = nrrd.image().segmentation(options)
+    if source_representation(nrrd.keys) and not plain.segments:  # Slicer saves "no segments" as one voxel
+        return Segmentation(path.name, (), reference_grid(nrrd.keys, path))
+    return plain
+
+
+def _read_segments(nrrd: Nrrd, numbers: list[int]) -> Segmentation:
+    path, keys = nrrd.path, nrrd.keys
+    check_segment_count(max(len(numbers), nrrd.layers), str(path))
+    if source_representation(keys) == "Fractional labelmap":
+        raise InputError(f"{path} holds fractional labelmaps: in Slicer, make the binary labelmap its source.")
+    grid, affine, layers = reference_grid(keys, path), _affine(nrrd), _layers(nrrd)
+    undescribed = {(layer, label) for layer, labels in enumerate(layers) for label in labels}
+    extent = np.zeros(3, np.int64), np.array(nrrd.grid.shape) - 1
+    segments = []
+    for number in numbers:
+        prefix = f"Segment{number}_"
+        (layer,) = _integers(nrrd, prefix + "Layer", 1) or [number if nrrd.layers > 1 else 0]
+        # Before Slicer 4.11, each segment had a layer to itself and no label value.
+        label = _integers(nrrd, prefix + "LabelValue", 1)
+        is_blank = nrrd.grid.shape == (1, 1, 1) and not any(layers)
+        if not is_blank and (not 0 <= layer < nrrd.layers or (not label and len(numbers) > nrrd.layers)):
+            raise streams.damaged(path, f"it lacks the layer of segment {number}")
+        stored = {} if is_blank else layers[layer]
+        runs = stored.get(label[0], Runs.empty()) if label else union(list(stored.values()))
+        undescribed -= {(layer, value) for value in label or stored}
+        segments.append(described_segment(Mask(runs, affine, extent), keys, prefix, *label))
+    values = ", ".join(map(str, sorted({label for _, label in undescribed})[:10]))
+    notes = (f"{path.name} has voxel values that belong to no segment and were left out: {values}.",) if values else ()
+    return Segmentation(path.name, tuple(segments), grid, notes=notes)
+
+
+def _affine(nrrd: Nrrd) -> Floats:
+    """Early Slicer 4 gave the origin of the uncropped image, and the crop as an extent."""
+    extent = _integers(nrrd, "Segmentation_Extent", 6)
+    return translated(nrrd.grid.affine, extent[4::-2]) if extent else nrrd.grid.affine
+
+
+def _integers(nrrd: Nrrd, key: str, count: int) -> list[int]:
+    words = nrrd.keys.get(key, "").split()
+    if words and (len(words) != count or not all(re.fullmatch(r"-?\d{1,15}", word) for word in words)):
+        raise streams.damaged(nrrd.path, f"its {key} cannot be read")
+    return [int(word) for word in words]
+
+
+def _layers(nrrd: Nrrd) -> list[dict[int, Runs]]:
+    """The runs of each label in each layer, from one pass that takes the layers for further rows or planes."""
+    count, (planes, rows, columns) = nrrd.layers, nrrd.grid.shape
+    if count == 1:
+        return [encode_labels(nrrd.blocks, nrrd.grid.shape, str(nrrd.path))[0]]
+    shape = (planes, rows * count, columns) if nrrd.interleaved else (planes * count, rows, columns)
+    if max(shape) > MAX_AXIS_VOXELS:
+        raise InputError(f"{nrrd.path} has too many layers ({count:,}) for its size: split it.")
+
+    def blocks() -> Iterator[NDArray[Any]]:
+        for block in nrrd.blocks():
+            yield block.reshape(-1, columns, count).transpose(0, 2, 1).ravel() if nrrd.interleaved else block
+
+    layers: list[dict[int, Runs]] = [{} for _ in range(count)]
+    for label, runs in encode_labels(blocks, shape, str(nrrd.path))[0].items():
+        indices = to_indices(runs.starts)
+        if nrrd.interleaved:
+            indices[1], layer_of_run = np.divmod(indices[1], count)
+        else:
+            layer_of_run, indices[0] = np.divmod(indices[0], planes)
+        starts, lengths = to_keys(indices), runs.ends - runs.starts
+        for layer in np.bincount(layer_of_run).nonzero()[0]:
+            own = layer_of_run == layer
+            layers[layer][label] = Runs(starts[own], starts[own] + lengths[own])
+    return layers

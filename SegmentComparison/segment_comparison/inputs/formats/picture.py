@@ -16,8 +16,7 @@ from segment_comparison.geometry.grid import LPS_TO_RAS
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.geometry.voxels.encoding import BLOCK_VOXELS
 from segment_comparison.inputs.colours import TRANSPARENT, colour_label, is_colour, label_title, rgb_of
-from segment_comparison.inputs.formats.quiet import without_warnings
-from segment_comparison.inputs.formats.streams import damaged
+from segment_comparison.inputs.formats.streams import damaged, without_warnings
 from segment_comparison.inputs.image import Image, grid_from_header
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.values import Blocks, NotLabelsError, threshold_note

@@ -3,6 +3,8 @@
 import gzip
 import io
 import re
+import threading
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,8 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import MAX_AXIS_VOXELS
-from segment_comparison.geometry.types import Index
+from segment_comparison.geometry.grid import MAX_AXIS_VOXELS, Index
 from segment_comparison.geometry.voxels.encoding import BLOCK_VOXELS
 
 Stream = IO[bytes] | io.BufferedIOBase
@@ -27,6 +28,8 @@ _MAX_TRAILER_BYTES = _MAX_LIST_BYTES = 1 << 24
 _CHUNK_BYTES = 1 << 16
 _ZLIB_OR_GZIP = 32 + zlib.MAX_WBITS
 _NUMBERED_FILES = re.compile(r"([^%]*%\d{0,2}d[^%]*?)((?:\s+-?\d{1,9}){0,4})")
+# The filters are global, so two threads that saved and restored them out of turn would leave them changed.
+_FILTERS_LOCK = threading.RLock()
 
 
 def damaged(path: Path, cause: object) -> InputError:
@@ -172,3 +175,9 @@ def voxel_blocks(
             # A checksum is only verified once the stream has been read to its end.
             if stream.read(1) and len(stream.read(_MAX_TRAILER_BYTES)) == _MAX_TRAILER_BYTES:
                 raise damaged(path, "it holds far more voxels than its header says")
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    with _FILTERS_LOCK, warnings.catch_warnings(action="ignore"):
+        yield

@@ -1,12 +1,14 @@
-"""Making, checking and removing output nodes, and the helper nodes that belong to them."""
+"""Making, checking and removing output nodes with their helper nodes, and bringing them into view."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+import numpy as np
 import slicer
 
 from segment_comparison.errors import InputError
-from segment_comparison.mrml.reading.nodes import is_node
+from segment_comparison.geometry.grid import Floats
+from segment_comparison.mrml.reading import is_node
 from segment_comparison.mrml.types import Node, Scene
 
 OUTPUT_ATTRIBUTE = "SegmentCompare.Output"
@@ -14,9 +16,10 @@ OUTPUT_ATTRIBUTE = "SegmentCompare.Output"
 
 _HELPER_ROLE = "SegmentCompareHelper"
 _FOLDER_NAME = "Segment comparison"
+_CAMERA_DISTANCE_IN_DIAGONALS = 1.9
 
 
-def check_output(scene: Scene, node: Node | None, class_name: str, input_ids: Collection[str | None] = ()) -> None:
+def check_output(scene: Scene, node: Node | None, class_name: str, input_ids: Collection[object] = ()) -> None:
     """Refuse a node that cannot be filled. Call it before the scene is touched."""
     if node is None:
         return
@@ -27,7 +30,7 @@ def check_output(scene: Scene, node: Node | None, class_name: str, input_ids: Co
         raise InputError(
             f"The output {node.GetName()} is not in the scene: give a node that is, or None for a new one."
         )
-    if node.GetID() in input_ids:
+    if node.GetID() in (each for each in input_ids if isinstance(each, str)):
         raise InputError(f"{node.GetName()} is one of the inputs, and would be overwritten: choose another output.")
 
 
@@ -132,3 +135,46 @@ def _folder(hierarchy: Node) -> int:
         folder = hierarchy.CreateFolderItem(root, _FOLDER_NAME)
         hierarchy.SetItemAttribute(folder, OUTPUT_ATTRIBUTE, "true")
     return int(folder)
+
+
+def show_table(scene: Scene, table: Node) -> None:
+    if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
+        layout.SetViewArrangement(slicer.vtkSlicerTablesLogic.GetLayoutWithTable(layout.GetViewArrangement()))
+    if selection := scene.GetFirstNodeByClass("vtkMRMLSelectionNode"):
+        selection.SetActiveTableID(table.GetID())
+    for view in nodes_of(scene, "vtkMRMLTableViewNode"):
+        if view.GetDoPropagateTableSelection():
+            view.SetTableNodeID(table.GetID())
+
+
+def show_chart(scene: Scene, chart: Node) -> None:
+    if layout := scene.GetFirstNodeByClass("vtkMRMLLayoutNode"):
+        layout.SetViewArrangement(slicer.vtkSlicerPlotsLogic.GetLayoutWithPlot(layout.GetViewArrangement()))
+    if selection := scene.GetFirstNodeByClass("vtkMRMLSelectionNode"):
+        selection.SetActivePlotChartID(chart.GetID())
+    for view in nodes_of(scene, "vtkMRMLPlotViewNode"):
+        if view.GetDoPropagatePlotChartSelection():
+            view.SetPlotChartNodeID(chart.GetID())
+
+
+def jump_slices(scene: Scene, point_mm: Sequence[float] | Floats) -> None:
+    slices = slicer.vtkMRMLSliceNode
+    slices.JumpAllSlices(scene, *map(float, point_mm), slices.CenteredJumpSlice)
+
+
+def look_at(scene: Scene, model: Node) -> None:
+    """Centre the 3D views on the model and fit it, keeping their directions."""
+    surface = model.GetPolyData()
+    if surface is None or not surface.GetNumberOfPoints():
+        return
+    for camera in nodes_of(scene, "vtkMRMLCameraNode"):
+        direction = np.array(camera.GetCamera().GetDirectionOfProjection())
+        camera.SetFocalPoint(surface.GetCenter())
+        camera.SetPosition(surface.GetCenter() - _CAMERA_DISTANCE_IN_DIAGONALS * surface.GetLength() * direction)
+        camera.SetParallelScale(surface.GetLength() / 2)
+        camera.ResetClippingRange()
+
+
+def nodes_of(scene: Scene, class_name: str) -> list[Node]:
+    # GetNodesByClass hands Python a collection that is never freed.
+    return [scene.GetNthNodeByClass(number, class_name) for number in range(scene.GetNumberOfNodesByClass(class_name))]

@@ -9,15 +9,12 @@ from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import VTK_SHORT, VTK_UNSIGNED_CHAR
 
 from segment_comparison.geometry.alignment import align
-from segment_comparison.geometry.grid import Grid, translated
-from segment_comparison.geometry.meshes.solid import polydata_of
-from segment_comparison.geometry.segmentation import Segment, Segmentation
-from segment_comparison.geometry.shapes import Mask, Mesh
-from segment_comparison.geometry.types import Floats
+from segment_comparison.geometry.grid import Floats, Grid, translated
+from segment_comparison.geometry.meshes.triangles import polydata_of
+from segment_comparison.geometry.segmentation import Mask, Mesh, Segment, Segmentation
 from segment_comparison.geometry.voxels.runs import Runs
-from segment_comparison.mrml.matrices import ijk_to_ras
-from segment_comparison.mrml.reading.segmentations import CLOSED_SURFACE, LABELMAP, REFERENCE_GEOMETRY
-from segment_comparison.mrml.types import Node, Scene, VtkObject
+from segment_comparison.mrml.reading import CLOSED_SURFACE, LABELMAP, REFERENCE_GEOMETRY
+from segment_comparison.mrml.types import Node, Scene, VtkObject, ijk_to_ras
 from segment_comparison.mrml.writing.outputs import modifying, output_node
 from segment_comparison.views.colours import AGREED
 
@@ -99,17 +96,17 @@ class _Layer:
 
 
 def _add_labelmaps(made: Sequence[VtkObject], segmentation: Segmentation) -> None:
-    frame = align([segmentation])
+    lattice = align([segmentation])
     layers: list[_Layer] = []
     for target, segment in zip(made, segmentation.segments, strict=True):
-        runs = frame.voxels(segment.shape)[0]
+        runs = lattice.voxels(segment.shape)[0]
         layer = next((layer for layer in layers if not layer.occupied & runs), None)
         if layer is None:
             layers.append(layer := _Layer())
         layer.occupied |= runs
         layer.members.append((target, runs))
     for layer in layers:
-        image = _layer_image(layer, frame.affine)
+        image = _layer_image(layer, lattice.affine)
         for label, (target, _) in enumerate(layer.members, 1):
             target.SetLabelValue(label)
             target.AddRepresentation(LABELMAP, image)

@@ -1,5 +1,5 @@
 """Figures drawn with matplotlib, without pyplot."""
 
-from segment_comparison import optional
+from segment_comparison.errors import require_packages
 
-optional.require("Drawing a figure", "matplotlib")
+require_packages("Drawing a figure", "matplotlib")

@@ -15,9 +15,9 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 from segment_comparison.errors import InputError
-from segment_comparison.outputs.files import replacing
-from segment_comparison.outputs.origin import Origin
-from segment_comparison.outputs.text import readable
+from segment_comparison.outputs.tables import Origin
+from segment_comparison.storage import replacing
+from segment_comparison.table import readable
 from segment_comparison.views.colours import Colour
 
 INK, MUTED, RULE = "#1f2933", "#616e7c", "#dde2e7"
@@ -55,11 +55,6 @@ def add_legend(figure: Figure, colours: Mapping[str, Colour], place: Any = "outs
         dots = [Line2D([], [], color=colour, marker="o", markersize=5, linestyle="") for colour in colours.values()]
         labels, columns = list(map(short_name, colours)), min(len(dots), 4) if "center" in place else 1
         figure.legend(dots, labels, loc=place, ncols=columns, frameon=False, fontsize=SMALL_POINTS)
-
-
-def spoken_name(name: str) -> str:
-    """A bare number would not be read as a segment's name."""
-    return f"Label {name}" if name.isdecimal() else name
 
 
 def short_name(name: object) -> str:

@@ -21,15 +21,14 @@ from segment_comparison.outputs.figures.canvas import (
     new_figure,
     save_figure,
     short_name,
-    spoken_name,
     style,
 )
-from segment_comparison.outputs.origin import Origin
+from segment_comparison.outputs.tables import Origin
+from segment_comparison.table import segment_title
 from segment_comparison.views.colours import AGREED, EXTRA, MISSED, SIDE_COLOURS
-from segment_comparison.views.distance_map import DistanceMap, distance_map
+from segment_comparison.views.distance_map import DistanceMap, Ring, distance_map
 from segment_comparison.views.histogram import CURVE_TITLES, Histogram, histogram
-from segment_comparison.views.projections import Ring
-from segment_comparison.views.worst_slice import Pixels, WorstSlice
+from segment_comparison.views.hot_spots import Pixels, WorstSlice
 
 _MARKER_LINES = (":", "--", "-.")
 _EDGE_PLACES = (
@@ -38,16 +37,6 @@ _EDGE_PLACES = (
     (0.01, 0.5, "left", "center"),
     (0.5, 0.01, "center", "bottom"),
 )
-
-
-def save_distance_map(comparison: Comparison, path: str | Path, origin: Origin | None = None) -> None:
-    """As PNG or SVG, by the name's ending. `origin` becomes a caption."""
-    save_figure(map_figure(distance_map(comparison)), path, origin)
-
-
-def save_histogram(comparison: Comparison, path: str | Path, origin: Origin | None = None) -> None:
-    """As PNG or SVG, by the name's ending. `origin` becomes a caption."""
-    save_figure(histogram_figure(histogram(comparison)), path, origin)
 
 
 def map_figure(view: DistanceMap, range_mm: tuple[float, float] | None = None) -> Figure:
@@ -106,7 +95,7 @@ def slice_figure(view: WorstSlice) -> Figure:
 
 
 def _title(figure: Figure, name: str, subject: str) -> None:
-    add_title(figure, f"{short_name(spoken_name(name))}: {subject}")
+    add_title(figure, f"{short_name(segment_title(name))}: {subject}")
 
 
 def _draw_globe(axes: Axes, view: DistanceMap, range_mm: tuple[float, float]) -> None:
@@ -158,3 +147,13 @@ def _frame_slice(axes: Axes, view: WorstSlice) -> None:
     left, bottom = centre - 0.94 * half
     axes.plot([left, left + length], [bottom, bottom], color=INK, linewidth=2, solid_capstyle="butt")
     axes.annotate(f"{length:g} {view.unit}", (left, bottom), (0, 3), textcoords="offset points", size=SMALL_POINTS)
+
+
+def save_distance_map(comparison: Comparison, path: str | Path, origin: Origin | None = None) -> None:
+    """As PNG or SVG, by the name's ending. `origin` becomes a caption."""
+    save_figure(map_figure(distance_map(comparison)), path, origin)
+
+
+def save_histogram(comparison: Comparison, path: str | Path, origin: Origin | None = None) -> None:
+    """As `save_distance_map`."""
+    save_figure(histogram_figure(histogram(comparison)), path, origin)

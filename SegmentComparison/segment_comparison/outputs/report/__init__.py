@@ -1,5 +1,5 @@
 """Self-contained HTML reports."""
 
-from segment_comparison import optional
+from segment_comparison.errors import require_packages
 
-optional.require("The HTML report", "jinja2", "matplotlib")
+require_packages("The HTML report", "jinja2", "matplotlib")

@@ -1,22 +1,39 @@
-"""Filling a template. Every report extends `base.html` and draws its parts with `macros.html`."""
+"""What all reports share, and the report of one pair. Each extends `base.html` and draws with `macros.html`."""
 
 import base64
 import math
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from segment_comparison.cohort.checkpoints import Checkpoint, no_checkpoint
+from segment_comparison.geometry.grid import LPS_TO_RAS
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.measures.notes import grouped_notes
+from segment_comparison.measures.reductions import hausdorff_mm
 from segment_comparison.outputs.figures.canvas import rendered
-from segment_comparison.outputs.files import replacing
-from segment_comparison.outputs.text import readable
+from segment_comparison.outputs.figures.pair import histogram_figure, map_figure, slice_figure
+from segment_comparison.outputs.figures.rows import Points, scatter_matrix_figure, three_axis_figure
+from segment_comparison.outputs.tables import Origin
+from segment_comparison.progress import Heartbeat, no_heartbeat
+from segment_comparison.storage import replacing
+from segment_comparison.table import Column, Table, cell_text, segment_title
 from segment_comparison.version import __version__
+from segment_comparison.views.distance_map import distance_map
+from segment_comparison.views.histogram import histogram
+from segment_comparison.views.hot_spots import HotSpot, hot_spots, worst_slice
 
 _LONGEST_FILE_STEM = 80
+Rows = Sequence[Mapping[str, object]]
+WORST_STRUCTURES = 4
+_FIRST_MEASURES = 10
+_MEASURES_PER_TABLE = 8
 
 
 @dataclass(frozen=True)
@@ -35,11 +52,11 @@ class Picture:
         return re.sub(r"\W+", "-", self.name)[-_LONGEST_FILE_STEM:].strip("-")
 
 
-def write_page(path: str | Path, template: str, checkpoint: Checkpoint = no_checkpoint, **context: object) -> None:
+def write_page(path: str | Path, template: str, heartbeat: Heartbeat = no_heartbeat, **context: object) -> None:
     """`checkpoint` is called before each figure is drawn, and may cancel by raising."""
 
     def source(picture: Picture) -> str:
-        checkpoint()
+        heartbeat()
         return f"data:image/svg+xml;base64,{base64.b64encode(rendered(picture.draw(), 'svg')).decode()}"
 
     environment = Environment(
@@ -49,25 +66,124 @@ def write_page(path: str | Path, template: str, checkpoint: Checkpoint = no_chec
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=shown, sort_key=_sort_key, source=source)
+    environment.filters.update(shown=cell_text, sort_key=_sort_key, source=source)
     page = environment.get_template(template).render(version=__version__, **context)
     with replacing(path) as temporary:
         temporary.write_text(page, "utf-8", errors="replace")
 
 
-def shown(value: object, unit: str = "") -> str:
-    """Rounded so that the decimal points of a column line up, unless that would hide a small value."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return {"inf": "∞", "-inf": "−∞", "nan": "–"}[str(value)]
-    if isinstance(value, float) and 0 < abs(value) < 0.0001:
-        return f"{value:.1e}"
-    if not isinstance(value, float) or not unit:
-        return readable(value)
-    if unit.endswith(("²", "³")) and (abs(value) >= 10 or value == 0):
-        return f"{value:z.0f}"
-    return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:z.2f}"
-
-
 def _sort_key(value: object) -> str:
     """The full-precision number, as JavaScript reads it."""
     return str(value).lstrip("<").replace("inf", "Infinity")
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where one pair differs, for the macro `where`."""
+
+    title: str
+    map: Picture
+    curve: Picture
+    slice: Picture
+    spot_columns: list[Column]
+    spot_rows: Rows
+
+
+def overview(
+    leading: Sequence[Column], rows: Rows, name: str, group: str | None = None, counted: str = ""
+) -> list[Picture]:
+    """The leading measures as a three-axis view and a scatter matrix, or nothing for fewer than two points."""
+    points = Points.of(leading, rows, name, group)
+    if len(points.values) < 2:
+        return []
+    counted = counted or f"{len(points.values):,} rows"
+    if points.left_out:
+        counted += f"; {points.left_out:,} without finite values cannot be drawn"
+    return [
+        Picture(partial(three_axis_figure, points), "three axes", f"The worst by each measure is named. {counted}."),
+        Picture(
+            partial(scatter_matrix_figure, points), "scatter matrix", f"Each measure against the others. {counted}."
+        ),
+    ]
+
+
+def where(title: str, comparison: Comparison) -> Where:
+    """The views of `comparison`. They hold none of its voxels, so a report can keep many."""
+    flat, cut = distance_map(comparison), worst_slice(comparison)
+    is_2d = cut.plane is None
+    toward = "at each angle" if is_2d else "in each direction"
+    map_caption = f"The largest distance of the {flat.side} surface {toward} from its centroid."
+    if not is_2d:
+        map_caption += " Equal-area view from the front. The circle marks the largest; grey means no surface."
+    curve_caption = "For each distance, the share of the surface that lies farther from the other surface."
+    slice_caption = "The circle marks the point with the Hausdorff distance."
+    return Where(
+        title,
+        Picture(partial(map_figure, flat), f"{title} map", map_caption),
+        Picture(partial(histogram_figure, histogram(comparison)), f"{title} histogram", curve_caption),
+        Picture(partial(slice_figure, cut), f"{title} worst slice", slice_caption),
+        *_hot_spot_table(hot_spots(comparison), flat.unit, is_2d),
+    )
+
+
+def _hot_spot_table(spots: list[HotSpot], unit: str, is_2d: bool) -> tuple[list[Column], Rows]:
+    axes, to_axes = "R, A, S", np.eye(3)
+    if unit == "px":
+        axes, to_axes = ("x, y", LPS_TO_RAS[:2, :3]) if is_2d else ("x, y, z", LPS_TO_RAS[:3, :3])
+    columns = [
+        Column("kind", "Hot spot", "", "Whether the test segment has too much or too little here.", is_text=True),
+        Column("distance", "Distance", unit, "The largest distance in the region."),
+        Column("area", *(("Length", unit) if is_2d else ("Area", f"{unit}²")), "The part beyond the tolerance."),
+        Column("position", f"Position {axes}", unit, "The point with the largest distance.", is_text=True),
+    ]
+    rows = [
+        {
+            "kind": f"{rank}. {spot.kind}",
+            "distance": spot.distance_mm,
+            "area": spot.area_mm2,
+            "position": ", ".join(f"{coordinate:z.1f}" for coordinate in to_axes @ spot.position_mm),
+        }
+        for rank, spot in enumerate(spots, 1)
+    ]
+    return columns, rows
+
+
+def write_pair_report(
+    path: str | Path, table: Table, comparisons: Sequence[Comparison], origin: Origin, methods: str
+) -> None:
+    """`comparisons` are those behind the rows of `table`."""
+    columns, rows = table.columns, table.rows()
+    conventions = list(dict.fromkeys(row["convention"] for row in rows))
+    keys = ["segment", "convention"] if len(conventions) > 1 else ["segment"]
+    key_columns = [column for column in columns if column.name in keys]
+    status = [column for column in columns if column.name == "status"]
+    measures = [column for column in columns if not column.is_text]
+    records = [each for each in columns if each.is_text and each.name not in (*keys, "status", "notes")]
+    settings = [column for column in records if len({row[column.name] for row in rows}) == 1]
+    further = [*measures[_FIRST_MEASURES:], *(column for column in records if column not in settings)]
+    measured = [each for each in comparisons if each.directed and each.convention.name == conventions[0]]
+    worst = sorted(measured, key=hausdorff_mm, reverse=True)[:WORST_STRUCTURES]
+    write_page(
+        path,
+        "pair.html",
+        origin=origin,
+        rows=rows,
+        statuses=Counter(row["status"] for row in rows if row["convention"] == conventions[0]),
+        leading=table.leading,
+        first_columns=[*key_columns, *status, *measures[:_FIRST_MEASURES]],
+        further_tables=[[*key_columns, *part] for part in _even_parts(further)],
+        measures=measures,
+        settings=settings,
+        notes=grouped_notes(comparisons),
+        overview=overview(table.leading, rows, "segment", "convention"),
+        measured=len(measured),
+        shown_convention=conventions[0] if len(conventions) > 1 else None,
+        places=[where(segment_title(each.name), each) for each in worst],
+        methods=methods,
+    )
+
+
+def _even_parts(columns: list[Column]) -> list[list[Column]]:
+    """Each narrow enough for a printed page."""
+    tables = math.ceil(len(columns) / _MEASURES_PER_TABLE)
+    return [columns[part * len(columns) // tables : (part + 1) * len(columns) // tables] for part in range(tables)]

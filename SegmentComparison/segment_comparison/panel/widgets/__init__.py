@@ -1,1 +1,1 @@
-"""The building blocks of the sections."""
+"""The widgets, and the only code that imports Qt."""

@@ -9,9 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from segment_comparison.geometry.distances.search import planes, pruned, rings
-from segment_comparison.geometry.distances.search.sweep import MAX_MAP_VOXELS
-from segment_comparison.geometry.grid import spacing_mm
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.distances.search.planes import MAX_MAP_VOXELS
+from segment_comparison.geometry.grid import Floats, Ints, spacing_mm
 from segment_comparison.geometry.voxels.runs import Runs, to_indices
 
 # Axes this near to right angles differ from them only by the rounding of a header's direction cosines.

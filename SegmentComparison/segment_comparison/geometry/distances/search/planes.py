@@ -8,10 +8,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
-from segment_comparison.geometry.distances.search.sweep import BEYOND, squares_mm2, swept
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.grid import Floats, Ints
 
 _BLOCK_VOXELS = 24_000
+BEYOND = 254
+"""Stands for this many voxels or more."""
+MAX_MAP_VOXELS = 48_000_000
 
 
 def nanoseconds(query_count: int, size: Ints, spacing_mm: Floats, typical_mm: float) -> float:
@@ -77,3 +79,23 @@ def _within_reach(
     ]
     candidates += np.square(np.arange(-column_reach, column_reach + 1) * spacing_mm[2])
     return np.asarray(candidates.ravel().take(candidates.argmin(axis=1) + np.arange(0, candidates.size, width)))
+
+
+def swept(target_addresses: Ints, planes: int, plane_size: int) -> NDArray[np.uint8]:
+    """Voxels from each place to the nearest target in the same place of another plane, as (planes, plane_size)."""
+    steps = np.full((planes, plane_size), BEYOND, np.uint8)
+    steps.ravel()[target_addresses] = 0
+    one, farther = np.ones(plane_size, np.uint8), np.empty(plane_size, np.uint8)
+    rows = list(steps)
+    for order in (rows, rows[::-1]):
+        for previous, current in zip(order, order[1:], strict=False):  # noqa: RUF007
+            np.add(previous, one, farther)
+            np.minimum(current, farther, out=current)
+    return steps
+
+
+def squares_mm2(spacing_mm: float) -> Floats:
+    """The squared length of each value in a swept map."""
+    squares: Floats = np.square(np.arange(256) * spacing_mm)
+    squares[BEYOND:] = np.inf
+    return squares

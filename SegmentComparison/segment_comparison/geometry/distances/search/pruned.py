@@ -6,7 +6,7 @@ queries' box are dropped. What is left is compared with everything.
 
 import numpy as np
 
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.grid import Floats, Ints
 
 NANOSECONDS_PER_QUERY = 1500
 NANOSECONDS_PER_TARGET = 60

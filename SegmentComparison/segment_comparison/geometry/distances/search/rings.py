@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from segment_comparison.geometry.distances.search import pruned
-from segment_comparison.geometry.distances.search.sweep import MAX_MAP_VOXELS, squares_mm2, swept
-from segment_comparison.geometry.types import Floats, Ints
+from segment_comparison.geometry.distances.search.planes import MAX_MAP_VOXELS, squares_mm2, swept
+from segment_comparison.geometry.grid import Floats, Ints
 from segment_comparison.geometry.voxels.runs import Runs, RunTable, ranges
 
 _NANOSECONDS_PER_MAP_VOXEL = 0.6

@@ -16,9 +16,8 @@ from pydicom.uid import ImplicitVRLittleEndian
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.formats.dicom import is_dicom
-from segment_comparison.inputs.formats.quiet import without_warnings
-from segment_comparison.inputs.formats.streams import damaged
-from segment_comparison.inputs.terminology import Code
+from segment_comparison.inputs.formats.metadata import Code
+from segment_comparison.inputs.formats.streams import damaged, without_warnings
 
 GEOMETRY_GROUPS = ("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence")
 

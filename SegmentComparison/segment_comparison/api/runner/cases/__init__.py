@@ -1,1 +1,0 @@
-"""One case: reading and pairing its inputs, and scoring them."""

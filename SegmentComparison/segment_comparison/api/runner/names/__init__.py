@@ -1,1 +1,0 @@
-"""The names of the structures, which only the whole run settles."""

@@ -1,1 +1,0 @@
-"""Going on after a stop, without reusing anything that has changed."""

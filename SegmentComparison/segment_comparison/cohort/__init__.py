@@ -1,1 +1,0 @@
-"""Study designs, consensus and statistics over many comparisons."""

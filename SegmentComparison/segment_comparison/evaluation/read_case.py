@@ -1,0 +1,191 @@
+"""A case whose inputs have been read: any two of them are paired, aligned and compared as if they were alone."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from segment_comparison.errors import InputError
+from segment_comparison.evaluation.case import Case, Failure
+from segment_comparison.geometry.alignment import lies_on_its_grid
+from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
+from segment_comparison.inputs.cases import CaseInput
+from segment_comparison.inputs.colours import label_title, number_in
+from segment_comparison.inputs.sources import Source, existing_path, image_grid, read_segmentation
+from segment_comparison.measures.aligned import Aligned
+from segment_comparison.measures.comparison import Comparison
+from segment_comparison.names import name_key
+from segment_comparison.pairing.labels import Member, dataset_table
+from segment_comparison.pairing.listing import Listing, describe
+from segment_comparison.pairing.naming import Naming, survey
+from segment_comparison.pairing.pairs import (
+    MappingNeededError,
+    Match,
+    chosen_match,
+    ignored_by,
+    match,
+    pairs_of,
+    refusal_with_guess,
+    structures_in,
+    with_ignored,
+)
+from segment_comparison.progress import Progress, no_progress
+from segment_comparison.protocol.protocol import Protocol
+
+_Answer = tuple[list[Match], Naming]
+
+
+class Matcher:
+    """Pairs listings by a protocol. It remembers its answers, since nearly all inputs list the same segments."""
+
+    def __init__(self, protocol: Protocol, case: Case) -> None:
+        self._protocol, self._case = protocol, case
+        self._known: dict[object, _Answer] = {}
+
+    def naming(self, sides: Sequence[Sequence[Listing]], *, complete: bool = False, selects: bool = True) -> Naming:
+        """The structures of these `sides`. Unless they are `complete`, a name that none of them has is no error."""
+        labels, segments = self._protocol.labels, self._protocol.segments if selects else ()
+        case = self._case
+        return survey(sides, labels, segments, symmetric=case.is_study, complete=complete, lent_table=case.lent_table)
+
+    def matches(self, first: Listing, second: Listing, naming: Naming | None = None) -> _Answer:
+        """By a `naming` of several cases, or else by the two alone."""
+        key = first.entries, first.table, second.entries, second.table, id(naming)
+        if answer := self._known.get(key):
+            return answer
+        # Other cases may show that a lone segment is one of those that the user has selected.
+        naming = naming or self.naming([[first], [second]], selects=bool(first.entries[1:] or second.entries[1:]))
+        answer = match(first, second, naming), naming
+        # Notes name the inputs, and a header's names belong to one file.
+        if not naming.uses_header_names and not any(each.notes for each in answer[0]):
+            self._known[key] = answer
+        return answer
+
+
+class ReadCase:
+    """`inputs` holds a `Failure` for each that could not be read."""
+
+    def __init__(self, case: Case, protocol: Protocol, inputs: Sequence[Segmentation | Failure]) -> None:
+        self.protocol, self.inputs, self.matcher = protocol, inputs, Matcher(protocol, case)
+        self.listings = [
+            located_listing(describe(each), item, protocol) if isinstance(each, Segmentation) else None
+            for item, each in zip(case.items, inputs, strict=True)
+        ]
+        # The inputs now stand for the sources, which may be large arrays.
+        self.case = replace(case, items=[replace(item, source=None) for item in case.items])
+        self._geometries: dict[Segmentation, object] = {}
+        self._aligned: dict[object, Aligned] = {}
+
+    def input(self, number: int) -> tuple[Segmentation, Listing]:
+        """That input and its segments' names. `InputError` says why, if it could not be read."""
+        found, listing = self.inputs[number], self.listings[number]
+        if isinstance(found, Failure):
+            raise InputError(found.reason)
+        assert listing is not None
+        return found, listing
+
+    def pairs(self, first: int, second: int, chosen: tuple[Member | None, Member | None] = (None, None)) -> list[Pair]:
+        """All pairs of two inputs that are the whole run, or the one whose segments are `chosen`."""
+        (reference, one), (test, other) = self.input(first), self.input(second)
+        is_chosen = any(each is not None for each in chosen)
+        naming = self.matcher.naming([[one], [other]], complete=None in chosen, selects=not is_chosen)
+        try:
+            matches = [chosen_match(one, other, *chosen, naming)] if is_chosen else match(one, other, naming)
+        except MappingNeededError:
+            raise refusal_with_guess(reference, test) from None
+        return self.pairs_of(first, second, matches, naming)
+
+    def pairs_of(self, first: int, second: int, matches: Sequence[Match], naming: Naming) -> list[Pair]:
+        """The segments that the `matches` of two inputs stand for."""
+        pairs = pairs_of(self.input(first)[0], self.input(second)[0], matches)
+        ignored = self.ignored(first, naming), self.ignored(second, naming)
+        # The user may have chosen to compare the ignored segment itself.
+        return pairs if ignored[0] and ignored[0] is pairs[0].reference else with_ignored(pairs, *ignored)
+
+    def ignored(self, number: int, naming: Naming) -> Segment | None:
+        """What a reference or a human rater marks as not annotated. A method's mark is only background."""
+        may_ignore = not self.case.items[number].is_algorithm if self.case.is_study else number == 0
+        return ignored_by(*self.input(number), naming) if may_ignore else None
+
+    def compare(
+        self, first: int, second: int, pairs: Sequence[Pair], progress: Progress = no_progress
+    ) -> list[Comparison]:
+        """One comparison for each of the `pairs` of two inputs, and each convention."""
+        reference, test = self.input(first)[0], self.input(second)[0]
+        return self.aligned([reference, test]).compare(reference, test, pairs, progress)
+
+    def aligned(self, inputs: Sequence[Segmentation]) -> Aligned:
+        """The lattice of just these `inputs`. Inputs of one geometry share it, and so their surfaces."""
+        key = tuple(dict.fromkeys(map(self._geometry, inputs) if len(self.inputs) > 2 else inputs))
+        if key not in self._aligned:
+            self._aligned[key] = Aligned(inputs, self.protocol)
+        return self._aligned[key]
+
+    def share_searches(self) -> None:
+        """Do once what all the comparisons between raters of one geometry would each do again."""
+        readable = [self.input(number) for number, listing in enumerate(self.listings) if listing]
+        alike: dict[object, list[tuple[Segment, Segmentation]]] = {}
+        with suppress(InputError):  # The comparisons will say what is wrong.
+            naming = self.matcher.naming([[listing] for _, listing in readable])
+            for owner, listing in readable:
+                for key, segment in structures_in(owner, listing, naming).items():
+                    alike.setdefault((self._geometry(owner), key), []).append((segment, owner))
+            for segments in (each for each in alike.values() if len(each) > 2):
+                self.aligned([owner for _, owner in segments]).prepare(segments)
+
+    def _geometry(self, each: Segmentation) -> object:
+        """Equal for inputs that put any other on the same lattice: those that lie wholly on one grid."""
+        if each not in self._geometries:
+            self._geometries[each] = each
+            if (grid := each.grid) and lies_on_its_grid(each):
+                place = each.placement, each.frame_of_reference, each.calibrated, each.is_located
+                self._geometries[each] = grid.shape, grid.affine.tobytes(), place
+        return self._geometries[each]
+
+
+def read_source(source: Source, case: Case, protocol: Protocol, role: str) -> Segmentation:
+    """One input of `case`, with the grid of the case's image if it has none. `role` names an array in messages."""
+    image = None if isinstance(case.image, Segmentation) else case.image
+    segmentation = read_segmentation(source, replace(protocol.reading, image=image), role)
+    if segmentation.grid is not None or case.image is None:
+        return segmentation
+    return replace(segmentation, grid=case.image.grid if image is None else image_grid(image))
+
+
+def read_item(item: CaseInput, case: Case, protocol: Protocol) -> Segmentation | Failure:
+    """`read_source` for a batch or a study, which go on after a failure."""
+    owner = item.side + (f", run {item.run}" if item.run not in ("", "1") else "") or "reference"
+    if item.problem:
+        return Failure(item.problem if item.source is None else f"{owner}: {item.problem}")
+    try:
+        segmentation = read_source(item.source, case, protocol, f"The input for {item.case}")
+        located_listing(describe(segmentation), item, protocol)  # Its dataset.json may be damaged.
+    except Exception as error:
+        return Failure(f"{owner}: {Failure.of(error).reason}", may_pass=True)
+    # The files of one case often have the same name.
+    return replace(segmentation, source=f"{segmentation.source} ({owner})", identity=item.identity)
+
+
+def located_listing(listing: Listing, item: CaseInput, protocol: Protocol) -> Listing:
+    """`listing` with the place of `item` as it was given, since a link has neighbours too, and its dataset.json."""
+    identity = item.identity or listing.identity
+    table = dataset_table(identity) if protocol.labels is None and listing.has_numbers else None
+    return Listing(listing.source, listing.entries, identity, table)
+
+
+def not_annotated(naming: Naming, *items: CaseInput) -> set[str]:
+    """The keys of the names of the structures that any of the `items` did not look for."""
+    return {key for item in items for name in item.not_annotated for key in meant_names(name, naming)}
+
+
+def meant_names(name: str, naming: Naming) -> set[str]:
+    """As keys: `name` itself and, for a label value, what the label tables call it."""
+    if (value := number_in(name)) is None:
+        return {name_key(name)}
+    named = [table.by_value[value].name for table in naming.tables if value in table.by_value]
+    return set(map(name_key, (name, label_title(value), *named)))
+
+
+def checked_image(image: Any) -> Any:
+    """The option `image=`. It is read only when an input needs it, but a mistyped path is refused at once."""
+    return image if image is None or isinstance(image, Segmentation) else existing_path(image).absolute()

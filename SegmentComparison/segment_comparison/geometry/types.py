@@ -1,9 +1,0 @@
-"""Array types used throughout the package."""
-
-import numpy as np
-from numpy.typing import NDArray
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Bools = NDArray[np.bool_]
-Index = tuple[int, int, int]

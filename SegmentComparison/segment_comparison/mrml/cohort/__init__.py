@@ -1,1 +1,0 @@
-"""Batches and observer studies in a scene."""

@@ -1,1 +1,0 @@
-"""Nodes become snapshots that own their data. No node is changed."""

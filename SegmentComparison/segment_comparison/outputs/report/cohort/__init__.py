@@ -1,1 +1,0 @@
-"""The reports of a batch and of an observer study."""

@@ -1,0 +1,1 @@
+"""Which segment goes with which, by names, label values and label tables."""

@@ -1,0 +1,191 @@
+"""A batch or an observer study, run from the panel."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from segment_comparison.api.cohort_result import CohortResult
+from segment_comparison.errors import InputError, MissingPackageError
+from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.panel.state.choices import OTHER_CHOICES, Store, _, labels_digest
+from segment_comparison.panel.state.options import cohort_options, in_panel_words
+from segment_comparison.panel.state.sheet import Sheet
+from segment_comparison.panel.state.viewer import Viewer
+from segment_comparison.panel.state.worker import Worker
+from segment_comparison.paths import expanded
+from segment_comparison.progress import Progress
+from segment_comparison.table import Row, Table
+
+KINDS = ("batch", "study")
+_TABLES = ("summary", "worst")
+_COUNTS = ("n", "missed", "failed")
+_GROUPS = ("segment", "method", "kind", "algorithm", "convention", "space")
+_MOST_ERRORS = 3
+
+
+class CohortState:
+    """The summary and the worst cases stay in the scene as table nodes. All tables are in the output folder."""
+
+    def __init__(self, kind: str, logic: SegmentCompareLogic, store: Store, viewer: Viewer) -> None:
+        self.kind, self._logic, self._store, self._viewer = kind, logic, store, viewer
+        self.worker = Worker()
+        self.result: CohortResult | None = None
+        self.summary: Sheet | None = None
+        self.worst: Sheet | None = None
+        self.row: int | None = None
+        self.methods = self._called = ""
+        self.folder: Path | None = None
+        self._tables: list[object] = []
+
+    def why_not(self) -> str:
+        """Why it cannot be run, or empty text."""
+        if self.worker.is_busy and self.worker.job is None:
+            return _("Stopping. Running again goes on from the cases that are done.")
+        try:
+            self._call()
+        except InputError as error:
+            return in_panel_words(str(error))
+        return "" if self._chosen("out") else _("Choose an output folder for the tables and the report.")
+
+    def run(self) -> None:
+        if self.why_not():  # A file may have gone since the button was enabled.
+            return
+        folder = expanded(self._chosen("out"))
+        run = self._call()(out=folder)
+        choices = self._store.choices
+        saves_consensus = self.kind == "study" and choices.save_consensus
+
+        def work(progress: Progress) -> CohortResult:
+            result = run(progress)
+            if saves_consensus:
+                result.save_consensus(folder / "consensus")  # type: ignore[attr-defined]
+            return result
+
+        self.clear()
+        self._store.remember_places()
+        self._called = self._signature()
+        self.worker.start(_("Comparing"), work, partial(self._publish, folder))
+
+    def open_case(self, index: int) -> None:
+        """Show one of the worst cases. In a reopened scene there is no `result` until it is run again."""
+        if (result := self.result) is None or self.worst is None:
+            return
+        row, self.row = self.worst.rows[index], index
+        self._viewer.show(self.kind, self.worst.name(index), lambda: (one := result.recompute(row), one.comparisons[0]))
+
+    def report(self, worker: Worker, opened: Callable[[Path], None]) -> None:
+        """Hand over the report, first writing it if it was skipped for lack of a package."""
+        result, path = self.result, self.report_path
+        if path.is_file():
+            opened(path)
+        elif result is not None:
+            worker.start(_("Writing the report"), lambda progress: _save_again(result, path), lambda none: opened(path))
+
+    @property
+    def report_path(self) -> Path:
+        return (self.folder or expanded(self._chosen("out"))) / "report.html"
+
+    @property
+    def staleness(self) -> str:
+        """Why the result is out of date, or empty text."""
+        with suppress(InputError):
+            if self.result is None or self._signature() == self._called:
+                return ""
+        return _(OTHER_CHOICES)
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.staleness) or (self.result is not None and self.result.has_errors)
+
+    @property
+    def message(self) -> str:
+        """What the user should know of the run."""
+        if (result := self.result) is None:
+            return _("From the saved scene. Run it again to open a case.") if self.summary else ""
+        if self.staleness:
+            return self.staleness
+        lines = [_("Cases: {cases}. All tables are in the output folder.").format(cases=len(result.cohort.cases))]
+        if errors := list(dict.fromkeys(f"{row['case']}: {row['notes']}" for row in result.errors())):
+            lines.append(_("Failed: {count}. {first}").format(count=len(errors), first=" ".join(errors[:_MOST_ERRORS])))
+        if self.report_path.name in result.skipped:
+            lines.append(_("The report was skipped for lack of packages, which Open report offers to install."))
+        return in_panel_words(" ".join([*lines, *result.notes]))
+
+    def follow_scene(self) -> None:
+        nodes = [self._store.node(f"{self.kind}_{name}") for name in _TABLES]
+        if nodes == self._tables:
+            return
+        self._tables = list(nodes)
+        self.result = self.summary = self.worst = self.row = self.folder = None
+        try:
+            summary, worst = (node and self._logic.storedResult(node) for node in nodes)
+        except InputError as error:
+            self.worker.fail(error)
+            return
+        if summary and worst:
+            self.methods, self.worst = summary.methods, Sheet(worst.table)
+            self.summary = _medians(summary.table, worst.table)
+
+    def clear(self) -> None:
+        if self._viewer.owner in (self.kind, ""):
+            self._viewer.clear()
+        for name in _TABLES:
+            if (node := self._store.node(f"{self.kind}_{name}")) is not None:
+                self._logic.removeOutput(node)
+        self.forget()
+
+    def forget(self) -> None:
+        self.worker.cancel()
+        self.result = self.summary = self.worst = self.row = self.folder = None
+        self._tables = []
+
+    def _publish(self, folder: Path, result: CohortResult) -> None:
+        self._store.set_nodes(**{f"{self.kind}_{name}": self._logic.showTable(result, name) for name in _TABLES})
+        self.follow_scene()
+        self.result, self.folder = result, folder
+
+    def _chosen(self, name: str) -> str:
+        return str(getattr(self._store.choices, f"{self.kind}_{name}", "")).strip()
+
+    def _signature(self) -> str:
+        return repr(self._call()) + labels_digest(self._store.choices)
+
+    def _call(self) -> Callable[..., Callable[[Progress], CohortResult]]:
+        choices = self._store.choices
+        options = cohort_options(choices)
+        folders = getattr(choices, f"{self.kind}_folders") or []
+        manifest = self._chosen("manifest") if self._chosen("source") == "manifest" else None
+        if manifest == "":
+            raise InputError(_("Choose a manifest: a CSV or xlsx file that lists the cases."))
+        if self.kind == "study":
+            if not manifest and len(folders) < 2:
+                raise InputError(_("Add two or more folders, one per rater."))
+            return partial(self._logic.planStudy, manifest or list(folders), **options)
+        if not manifest and not self._chosen("reference"):
+            raise InputError(_("Choose the folder of the reference segmentations."))
+        if not manifest and not folders:
+            raise InputError(_("Add a folder of test segmentations for each method."))
+        return partial(
+            self._logic.planBatch, *([manifest] if manifest else [self._chosen("reference"), folders]), **options
+        )
+
+
+def _save_again(result: CohortResult, report: Path) -> None:
+    result.save(report.parent)
+    if report.name in result.skipped:
+        packages = dict.fromkeys(package for error in result.skipped.values() for package in error.packages)
+        raise MissingPackageError(result.skipped[report.name].feature, tuple(packages))
+
+
+def _medians(summary: Table, worst: Table) -> Sheet:
+    """One row per structure and method, in place of one per measure."""
+    rows: dict[tuple[object, ...], Row] = {}
+    for row in summary.stored_rows:
+        group = {name: row[name] for name in _GROUPS if name in row}
+        wide = rows.setdefault(tuple(group.values()), group | {name: row[name] for name in _COUNTS})
+        wide[str(row["measure"])] = row["median"]
+    median = _("The median, in which a missed structure counts as the worst value.")
+    columns = [replace(column, definition=f"{column.definition} {median}") for column in worst.prominent]
+    return Sheet(Table([*columns, *(each for each in summary.columns if each.name in _COUNTS)], list(rows.values())))

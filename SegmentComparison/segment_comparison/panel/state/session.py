@@ -1,0 +1,266 @@
+"""Everything that the panel shows, when it changes, and the files that it writes."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from segment_comparison.api.compare import Result, ResultTable
+from segment_comparison.measures.comparison import SIDES
+from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.types import Node
+from segment_comparison.outputs.folder import check_output
+from segment_comparison.outputs.surface import write_surface
+from segment_comparison.outputs.tables import Origin, tab_separated
+from segment_comparison.pairing.labels import HandMadePair, Member, mapping_csv
+from segment_comparison.panel.state.choices import TAB, Places, Store, _
+from segment_comparison.panel.state.cohort import KINDS, CohortState
+from segment_comparison.panel.state.inputs import offered_nodes
+from segment_comparison.panel.state.pair import ROLES, PairState
+from segment_comparison.panel.state.sheet import Sheet
+from segment_comparison.panel.state.stage import Stage, show_what_was_saved_hidden
+from segment_comparison.panel.state.viewer import Shown, Viewer
+from segment_comparison.panel.state.worker import Worker
+from segment_comparison.progress import Progress
+from segment_comparison.storage import check_not_an_input, write_text
+
+_TURN_S = 0.02
+"""How long the main thread gives way to the workers between two rounds of the event loop."""
+
+
+class Session:
+    """Scene events only call `wake`. The owner then calls `poll` until `needs_polling` is false."""
+
+    def __init__(
+        self, logic: SegmentCompareLogic, wake: Callable[[], None] = lambda: None, places: Places | None = None
+    ) -> None:
+        self.logic, self.scene, self._wake = logic, logic.scene, wake
+        self.store = Store(self.scene, places)
+        self._stage = Stage(logic, self._on_change)
+        self.viewer = Viewer(logic, self.store, self._stage)
+        self.pair = PairState(logic, self.store, self.viewer, wake)
+        self.cohorts = {kind: CohortState(kind, logic, self.store, self.viewer) for kind in KINDS}
+        self.exporter = Worker()
+        self._scene_has_changed = True
+        scene = self.scene
+        handlers = {
+            scene.NodeAddedEvent: self._on_change,
+            scene.NodeRemovedEvent: self._on_change,
+            scene.EndBatchProcessEvent: self._on_change,
+            scene.StartCloseEvent: self._on_close,
+        }
+        self._observers = [scene.AddObserver(event, handler) for event, handler in handlers.items()]
+
+    @property
+    def workers(self) -> list[Worker]:
+        return [self.pair.worker, *(each.worker for each in self.cohorts.values()), self.viewer.worker, self.exporter]
+
+    @property
+    def is_working(self) -> bool:
+        return any(worker.is_busy for worker in self.workers)
+
+    @property
+    def needs_polling(self) -> bool:
+        return self.is_working or self._scene_has_changed or self.pair.watch.is_touched
+
+    def choose(self, **changes: Any) -> None:
+        changed = {name for name, value in changes.items() if self.store.choices.value(name) != value}
+        if changed:
+            signature = self.store.choices.signature
+            self.store.change(**changes)
+            self.viewer.follow(changed)
+            if "tab" in changed:
+                self._show_row_of_tab()
+            self._follow_choices(self.store.choices.signature != signature)
+
+    def choose_input(self, role: str, node: Node | None, segment: Member | None = None) -> None:
+        """`role` is reference, test, region or within. A segment of None stands for all."""
+        self.pair.choose_input(role, node, segment)
+        self._follow_choices(True)
+
+    def set_on_screen(self, is_on_screen: bool) -> None:
+        """Other modules get the scene back as it was, and without a case from files."""
+        self._stage.is_on_screen = is_on_screen
+        if not is_on_screen and self.viewer.owner in KINDS:
+            self.viewer.clear()
+        elif is_on_screen and self.store.choices.tab != TAB:
+            self._show_row_of_tab()
+        self._arrange()
+        self._on_change()
+
+    def poll(self) -> bool:
+        """Whether anything but a job's progress may have changed."""
+        if self.scene.IsBatchProcessing():
+            return False
+        has_changed, self._scene_has_changed = self._scene_has_changed, False
+        if has_changed:
+            show_what_was_saved_hidden(self.scene)
+            self.store.renew()
+            self.pair.follow_scene()
+            for cohort in self.cohorts.values():
+                cohort.follow_scene()
+        busy = [worker for worker in self.workers if worker.is_busy]
+        for worker in busy:
+            has_changed |= worker.poll(_TURN_S / len(busy))
+        if self.pair.worker.job is None and self.pair.watch.has_settled():
+            self.pair.follow_edits()
+            has_changed = True
+        if has_changed:
+            if self._stage.is_on_screen and self.store.choices.tab == TAB:
+                self.pair.restore()
+            self._arrange()
+        return has_changed
+
+    def close(self) -> None:
+        for tag in self._observers:
+            self.scene.RemoveObserver(tag)
+        self.set_on_screen(False)
+        self._forget()
+
+    def _show_row_of_tab(self) -> None:
+        tab = self.store.choices.tab
+        if tab == TAB and self.pair.result is not None:
+            self.pair.select(self.store.choices.row, aim=self.viewer.owner != TAB)
+        elif tab != TAB and (row := self.cohorts[tab].row) is not None:
+            self.cohorts[tab].open_case(row)
+        elif self.viewer.owner in KINDS:
+            self.viewer.clear()
+
+    def _follow_choices(self, shapes_numbers: bool) -> None:
+        if shapes_numbers:
+            self.pair.worker.cancel()
+        for cohort in self.cohorts.values():
+            cohort.worker.failure = None
+        self.pair.follow_choices()
+        self._arrange()
+        self._on_change()
+
+    def _arrange(self) -> None:
+        shown, store = self.viewer.shown, self.store
+        if shown is None and store.node("surface") is None:
+            self._stage.clear()
+        elif not self._stage.is_on_screen:
+            self._stage.withdraw()
+        else:
+            is_from_files = shown is not None and shown.is_from_files
+            compared = [node for role, node in self.pair.compared_nodes().items() if role in SIDES]
+            hidden = offered_nodes(self.scene) if is_from_files else compared if store.choices.hide_inputs else None
+            self._stage.arrange(
+                hidden, shown.comparison if shown else None, store.node("histogram"), covers_images=is_from_files
+            )
+
+    def _on_change(self, *_event: object) -> None:
+        self._scene_has_changed = True
+        self._wake()
+
+    def _on_close(self, *_event: object) -> None:
+        self.viewer.clear()  # Slicer would log an error for each segmentation among the views.
+        self._forget()
+
+    def _forget(self) -> None:
+        self._stage.clear()
+        self.exporter.cancel()
+        self.pair.forget()
+        self.viewer.forget()
+        for cohort in self.cohorts.values():
+            cohort.forget()
+        self._scene_has_changed = True
+
+
+@dataclass(frozen=True)
+class Export:
+    title: str
+    file_name: str
+    write: Callable[[Path], None] | None
+    """None while there is nothing to write. It runs on a worker's thread."""
+    is_result: bool = True
+    """A labels file is not, and so replaces any other that the user picks in the dialog."""
+
+
+def table_exports(sheet: Sheet | None, origin: Origin | None, stem: str) -> list[Export]:
+    table = ResultTable(sheet.table, (), lambda: origin) if sheet and origin else None
+    return [
+        Export(_("Table as CSV"), f"{stem}.csv", table.save_csv if table else None),
+        Export(_("Table as Excel workbook"), f"{stem}.xlsx", table.save_xlsx if table else None),
+    ]
+
+
+def pair_exports(session: Session) -> list[Export]:
+    pair = session.pair
+    write = partial(_write_report, pair.result, pair.origin) if pair.result and pair.origin else None
+    return [
+        *table_exports(pair.sheet, pair.origin, "comparison"),
+        Export(_("Report with figures"), "report.html", write),
+    ]
+
+
+def view_exports(session: Session) -> list[Export]:
+    shown = session.viewer.shown
+    titles = {
+        "map.png": _("Map as PNG"),
+        "histogram.png": _("Histogram as PNG"),
+        "surface.vtp": _("Coloured surface as VTP"),
+    }
+    origin = _origin_of(shown, session) if shown and shown.surface else None
+    return [
+        Export(title, name, partial(_write_view, name, shown, origin) if shown and origin else None)
+        for name, title in titles.items()
+    ]
+
+
+def mapping_export(pairs: Sequence[HandMadePair]) -> Export:
+    def write(path: Path) -> None:
+        write_text(mapping_csv(pairs), path)
+
+    return Export(_("Pairs as a labels file"), "pairs.csv", write, is_result=False)
+
+
+def clipboard_text(sheet: Sheet, origin: Origin) -> str:
+    """At full precision, for a spreadsheet."""
+    return tab_separated(origin.added_to(sheet.table))
+
+
+def start_export(session: Session, export: Export, path: str) -> None:
+    write, choices = export.write, session.store.choices
+    assert write is not None
+    nodes = [*map(session.store.node, ROLES), *session.pair.compared_nodes().values()]
+    files = [node.GetStorageNode().GetFileName() for node in nodes if node and node.GetStorageNode()]
+    inputs = [*files, choices.labels_path, choices.batch_manifest, choices.study_manifest]
+    inputs += [choices.batch_reference, *(choices.batch_folders or ()), *(choices.study_folders or ())]
+    if (shown := session.viewer.shown) is not None and shown.is_from_files:
+        inputs += shown.result.inputs
+
+    def work(_progress: Progress) -> None:
+        replaces_table = not export.is_result and Path(path).suffix.lower() == ".csv"
+        (check_not_an_input if replaces_table else check_output)(path, filter(None, inputs))
+        write(Path(path))
+
+    session.exporter.start(_("Writing {name}").format(name=Path(path).name), work)
+
+
+def _origin_of(shown: Shown, session: Session) -> Origin:
+    if shown.is_from_files:
+        # The files of all methods and raters often have one name. The row's title tells them apart.
+        test = f"{shown.result.test.source} ({shown.title})"
+        return Origin(shown.result.reference.source, test, session.cohorts[shown.owner].staleness)
+    return session.pair.origin_of(shown.result)
+
+
+def _write_report(result: Result, origin: Origin, path: Path) -> None:
+    named = copy(result)
+    named.origin = lambda: origin
+    named.save_report(path)
+
+
+def _write_view(name: str, shown: Shown, origin: Origin, path: Path) -> None:
+    assert shown.map is not None and shown.surface is not None
+    if name == "surface.vtp":
+        return write_surface(shown.surface.surface, path, origin, shown.surface.range_mm)
+    from segment_comparison.outputs.figures.canvas import save_figure
+    from segment_comparison.outputs.figures.pair import map_figure, save_histogram
+
+    if name == "histogram.png":
+        return save_histogram(shown.comparison, path, origin)
+    return save_figure(map_figure(shown.map, shown.surface.range_mm), path, origin)

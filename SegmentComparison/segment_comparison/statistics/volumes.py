@@ -1,0 +1,100 @@
+"""Agreement in volume: of each method with the reference, and between raters."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.special import fdtri
+
+from segment_comparison.evaluation.case import ALGORITHM, KIND, METHOD
+from segment_comparison.geometry.grid import Floats
+from segment_comparison.statistics.groups import BASIS, SEGMENT, UNIT, Group, mean_and_sd, volume_columns
+from segment_comparison.table import Row, Table, number
+
+_TITLE = "Agreement in volume"
+_BETWEEN_HUMANS = "Between humans, whose order is arbitrary, it is 1.96 root mean square differences from 0."
+_LIMITS = (
+    number("n", "n", "Comparisons that were scored. A missed structure has volume 0."),
+    number("left_out", "Left out", "Comparisons that failed, were not scored, or have no volume."),
+    number("bias", "Bias", "The mean of test minus reference volume. Between humans it is taken to be 0."),
+    number("lower_limit", "Lower limit", f"Bland and Altman's limit: the bias minus 1.96 SD. {_BETWEEN_HUMANS}"),
+    number("upper_limit", "Upper limit", f"Bland and Altman's limit: the bias plus 1.96 SD. {_BETWEEN_HUMANS}"),
+)
+_ICC = (
+    number("icc", "ICC(A,1)", "The intraclass correlation for absolute agreement of single measurements."),
+    number("icc_low", "ICC, 95 % low", "The lower end of its interval, from the F distribution."),
+    number("icc_high", "ICC, 95 % high", "The upper end of its interval, from the F distribution."),
+)
+
+
+def volumes_table(groups: Iterable[Group], comparisons: Table) -> Table:
+    names = [column.name for column in _ICC]
+    rows = [
+        _limits(group, comparisons) | dict(zip(names, icc_absolute(volumes_of(group, comparisons)), strict=True))
+        for group in groups
+    ]
+    return Table((SEGMENT, METHOD, UNIT, *_LIMITS, *_ICC, *BASIS), rows, "volumes", _TITLE)
+
+
+def rater_volumes_table(groups: Iterable[Group], comparisons: Table) -> Table:
+    """Without an ICC, whose interval needs independent rows."""
+    rows = [_limits(group, comparisons) for group in groups]
+    return Table((SEGMENT, KIND, ALGORITHM, UNIT, *_LIMITS, *BASIS), rows, "volumes", _TITLE)
+
+
+def limits_of_agreement(group: Group, comparisons: Table) -> tuple[float, float, float]:
+    """The bias, and the lower and the upper limit."""
+    limits = unordered_limits if group.key.get("kind") in ("between", "within") else bland_altman
+    return limits(*volumes_of(group, comparisons).T)
+
+
+def _limits(group: Group, comparisons: Table) -> Row:
+    n = len(volumes_of(group, comparisons))
+    figures = n, len(group.rows) - n, *limits_of_agreement(group, comparisons)
+    named = {column.name: figure for column, figure in zip(_LIMITS, figures, strict=True)}
+    return group.key | {"unit": group.shown(volume_columns(comparisons)[0]).unit} | named
+
+
+def volumes_of(group: Group, comparisons: Table) -> Floats:
+    """(n, 2) of reference and test. An open mesh has no volume."""
+    both = np.column_stack([group.scored.values(column.name) for column in volume_columns(comparisons)])
+    return both[np.isfinite(both).all(axis=1)]
+
+
+def bland_altman(reference: Floats, test: Floats) -> tuple[float, float, float]:
+    """The mean of test minus reference, and the limits of agreement 1.96 SD below and above it."""
+    bias, sd = mean_and_sd(test - reference)
+    return bias, bias - 1.96 * sd, bias + 1.96 * sd
+
+
+def unordered_limits(first: Floats, second: Floats) -> tuple[float, float, float]:
+    """As `bland_altman`, if the order within a pair is arbitrary: no bias, and 1.96 root mean square differences."""
+    reach = 1.96 * math.sqrt(mean_and_sd(np.square(second - first))[0])
+    return 0.0, -reach, reach
+
+
+def icc_absolute(ratings: Floats) -> tuple[float, float, float]:
+    """ICC(A,1) of (cases, raters), with McGraw and Wong's 95 % interval."""
+    n, k = ratings.shape
+    if n < 2 or np.ptp(ratings, axis=0).max() == 0:
+        return math.nan, math.nan, math.nan
+    of_case, of_rater = ratings.mean(axis=1, keepdims=True), ratings.mean(axis=0, keepdims=True)
+    cases, raters = k * float(of_case.var(ddof=1)), n * float(of_rater.var(ddof=1))
+    error = float(np.square(ratings - of_case - of_rater + ratings.mean()).sum()) / ((n - 1) * (k - 1))
+    total = cases + (k - 1) * error + k * (raters - error) / n
+    icc = (cases - error) / total if total > 0 else math.nan
+    if not icc < 1:
+        return icc, icc, icc
+    from_raters = k * icc / (n * (1 - icc)) * raters
+    from_error = (1 + k * icc * (n - 1) / (n * (1 - icc))) * error
+    spread = from_raters**2 / (k - 1) + from_error**2 / ((n - 1) * (k - 1))
+    freedom = (from_raters + from_error) ** 2 / spread if spread > 0 else math.nan
+    lower, upper = float(fdtri(n - 1, freedom, 0.975)), float(fdtri(freedom, n - 1, 0.975))
+    rest = k * raters + (k * n - k - n) * error
+    if not rest > 0:
+        return icc, math.nan, math.nan
+    return (
+        icc,
+        n * (cases - lower * error) / (lower * rest + n * cases),
+        n * (upper * cases - error) / (rest + n * upper * cases),
+    )
