@@ -1,7 +1,7 @@
 """The pairs of segments that a comparison of two segmentations would score."""
 
 from segment_comparison.evaluation.case import Case
-from segment_comparison.evaluation.read_case import ReadCase
+from segment_comparison.evaluation.read_case import ReadCase, with_tables
 from segment_comparison.inputs.cases import CaseInput
 from segment_comparison.protocol.protocol import Protocol
 
@@ -15,5 +15,5 @@ def pair_chosen(reference, test, one, other, labels=None):
 
 
 def _read(reference, test, protocol, sources=(None, None)):
-    items = [CaseInput("", side, source) for side, source in zip(("", "test"), sources, strict=True)]
-    return ReadCase(Case("", items), protocol, [reference, test])
+    items = [CaseInput("", "", sources[0] or reference), CaseInput("", "test", sources[1] or test)]
+    return ReadCase(Case("", list(with_tables(items, protocol))), protocol, [reference, test])

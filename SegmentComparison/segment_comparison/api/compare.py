@@ -9,7 +9,7 @@ from typing import Any
 
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import Case, ScoredRow
-from segment_comparison.evaluation.read_case import ReadCase, checked_image, read_source
+from segment_comparison.evaluation.read_case import ReadCase, checked_image, read_source, with_tables
 from segment_comparison.evaluation.rows import results_table, row_of
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.cases import REFERENCE, CaseInput
@@ -189,7 +189,7 @@ def compare(
             "spacing= is for arrays, but both inputs are files: leave it out, or give pixel_size= for PNG."
         )
     items = [CaseInput("", side, absolute_source(source)) for side, source in ((REFERENCE, reference), ("test", test))]
-    case = Case("", items, image=checked_image(image))
+    case = Case("", list(with_tables(items, protocol)), image=checked_image(image))
     first, second = _read_both(reference, test, case, protocol, checked_workers(workers))
     read = ReadCase(case, protocol, [first, second])
     read.aligned([first, second])  # Inputs that do not fit each other matter more than their names.

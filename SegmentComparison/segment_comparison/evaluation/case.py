@@ -28,6 +28,10 @@ from segment_comparison.pairing.listing import Key, Listing
 from segment_comparison.pairing.pairs import MappingNeededError
 from segment_comparison.table import Column, Row, Value, text
 
+MAX_COMPARISONS = 1_000_000
+_MOST_ABSENT_BY_CHANCE = 5
+_log = logging.getLogger("segment_comparison")
+
 CASE = text("case", "Case", "The name of the case.")
 SPACE = text("space", "Space", "3D, or 2D, where volumes are areas.")
 METHOD = text("method", "Method", "The method that made the test segmentation.")
@@ -49,14 +53,6 @@ STUDY_IDENTITY = (
     text("run_b", "Run B", "Which of rater B's repeats it is."),
     KIND,
 )
-
-
-Members = tuple[tuple[int, ...], tuple[int, ...]]
-"""The positions of a row's segments in the reference and in the test."""
-MAX_COMPARISONS = 1_000_000
-_MOST_ABSENT_BY_CHANCE = 5
-
-_log = logging.getLogger("segment_comparison")
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +107,8 @@ class ScoredRow(NamedTuple):
     values: Sequence[Value]
     """In the order of `measures_for`, which begins with the segment's name and its status."""
     notes: tuple[Note, ...]
-    members: Members = (), ()
+    members: tuple[tuple[int, ...], tuple[int, ...]] = (), ()
+    """The positions of its segments in the reference and in the test."""
     key: Key | None = None
     """Its structure. A spare row, which scores an unpaired segment as missed or extra, has none."""
 

@@ -20,7 +20,6 @@ from segment_comparison.evaluation.read_case import located_listing
 from segment_comparison.inputs.sources import files_of
 from segment_comparison.measures.catalogue import measures_for
 from segment_comparison.measures.notes import note
-from segment_comparison.pairing.labels import dataset_table
 from segment_comparison.pairing.listing import Entry, Listing
 from segment_comparison.paths import unlimited
 from segment_comparison.protocol.protocol import Protocol
@@ -39,7 +38,7 @@ class Journal:
     """One line of JSON per case, which ends in its checksum. A line that was cut short or altered is passed over."""
 
     def __init__(self, folder: Path, cases: Sequence[Case], protocol: Protocol) -> None:
-        self._path, self._protocol = folder / JOURNAL, protocol
+        self._path = folder / JOURNAL
         self._cases, self._fingerprints = {case.name: case for case in cases}, fingerprints(cases, protocol)
         self._lines: dict[str, bytes] = {}
         self._waiting: list[bytes] = []
@@ -59,7 +58,7 @@ class Journal:
                     whole_lines.append(line)
                     record = json.loads(line)
                     if self._fingerprints.get(name := record["case"]) == record["fingerprint"]:
-                        results[name], self._lines[name] = _restored(record, self._cases[name], self._protocol), line
+                        results[name], self._lines[name] = _restored(record, self._cases[name]), line
         self._rewrite(whole_lines)  # drops a cut line, onto which the next would be written
         return results
 
@@ -114,21 +113,13 @@ def _with_checksum(fields: bytes) -> bytes:
 def fingerprints(cases: Iterable[Case], protocol: Protocol) -> dict[str, str]:
     """By case, a digest that changes whenever anything that shapes its numbers may have changed."""
     shared = _digest(__version__, FORMAT_VERSION, [measure.name for measure in measures_for(protocol)], protocol)
-    return {
-        case.name: _digest(shared, case.items, case.image, case.lent_table, _tables(case, protocol)) for case in cases
-    }
+    return {case.name: _digest(shared, case.items, case.image, case.lent_table) for case in cases}
 
 
-def _tables(case: Case, protocol: Protocol) -> object:
-    with suppress(InputError):  # Reading the input will say what is wrong.
-        return protocol.labels or [dataset_table(item.identity) for item in case.items]
-    return None
-
-
-def _restored(record: dict[str, Any], case: Case, protocol: Protocol) -> CaseResult:
+def _restored(record: dict[str, Any], case: Case) -> CaseResult:
     """JSON has only lists. A record holds no path, so the case says where each input lies."""
     listings = [
-        each and located_listing(Listing(each[0], tuple(Entry(*entry) for entry in each[1])), item, protocol)
+        each and located_listing(Listing(each[0], tuple(Entry(*entry) for entry in each[1])), item)
         for item, each in zip(case.items, record["listings"], strict=True)
     ]
     pairs, against_consensus = (

@@ -1,6 +1,7 @@
 """A case whose inputs have been read: any two of them are paired, aligned and compared as if they were alone."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from segment_comparison.inputs.sources import Source, existing_path, image_grid,
 from segment_comparison.measures.aligned import Aligned
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.names import name_key
-from segment_comparison.pairing.labels import Member, dataset_table
+from segment_comparison.pairing.labels import LabelMap, Member, dataset_table
 from segment_comparison.pairing.listing import Listing, describe
 from segment_comparison.pairing.naming import Naming, survey
 from segment_comparison.pairing.pairs import (
@@ -57,7 +58,7 @@ class Matcher:
         naming = naming or self.naming([[first], [second]], selects=bool(first.entries[1:] or second.entries[1:]))
         answer = match(first, second, naming), naming
         # Notes name the inputs, and a header's names belong to one file.
-        if not naming.uses_header_names and not any(each.notes for each in answer[0]):
+        if not naming.header_names and not any(each.notes for each in answer[0]):
             self._known[key] = answer
         return answer
 
@@ -68,7 +69,7 @@ class ReadCase:
     def __init__(self, case: Case, protocol: Protocol, inputs: Sequence[Segmentation | Failure]) -> None:
         self.protocol, self.inputs, self.matcher = protocol, inputs, Matcher(protocol, case)
         self.listings = [
-            located_listing(describe(each), item, protocol) if isinstance(each, Segmentation) else None
+            located_listing(describe(each), item) if isinstance(each, Segmentation) else None
             for item, each in zip(case.items, inputs, strict=True)
         ]
         # The inputs now stand for the sources, which may be large arrays.
@@ -159,18 +160,32 @@ def read_item(item: CaseInput, case: Case, protocol: Protocol) -> Segmentation |
         return Failure(item.problem if item.source is None else f"{owner}: {item.problem}")
     try:
         segmentation = read_source(item.source, case, protocol, f"The input for {item.case}")
-        located_listing(describe(segmentation), item, protocol)  # Its dataset.json may be damaged.
+        if isinstance(item.table, InputError):
+            located_listing(describe(segmentation), item)
     except Exception as error:
         return Failure(f"{owner}: {Failure.of(error).reason}", may_pass=True)
     # The files of one case often have the same name.
     return replace(segmentation, source=f"{segmentation.source} ({owner})", identity=item.identity)
 
 
-def located_listing(listing: Listing, item: CaseInput, protocol: Protocol) -> Listing:
-    """`listing` with the place of `item` as it was given, since a link has neighbours too, and its dataset.json."""
-    identity = item.identity or listing.identity
-    table = dataset_table(identity) if protocol.labels is None and listing.has_numbers else None
-    return Listing(listing.source, listing.entries, identity, table)
+def located_listing(listing: Listing, item: CaseInput) -> Listing:
+    """`listing` with the place of `item` as it was given, and with its dataset.json if it has labels to be named."""
+    if isinstance(table := item.table if listing.has_numbers else None, InputError):
+        raise table
+    return Listing(listing.source, listing.entries, item.identity or listing.identity, table)
+
+
+def with_tables(items: Iterable[CaseInput], protocol: Protocol) -> Iterator[CaseInput]:
+    """The `items` with their dataset.json, which the labels of `protocol` replace, or with what is wrong with it."""
+    known: dict[object, LabelMap | InputError | None] = {}
+    for item in items:
+        path = item.identity if protocol.labels is None else None
+        if (place := path and (path if os.path.islink(path) else os.path.dirname(path))) not in known:  # noqa: PTH114, PTH120
+            try:
+                known[place] = dataset_table(path)
+            except InputError as error:
+                known[place] = error
+        yield replace(item, table=known[place]) if known[place] else item
 
 
 def not_annotated(naming: Naming, *items: CaseInput) -> set[str]:

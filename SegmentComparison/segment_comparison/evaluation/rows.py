@@ -37,6 +37,7 @@ from segment_comparison.table import Column, Row, Table, number, text
 from segment_comparison.version import __version__
 
 _NO_PIXEL_SIZE = "It has no pixel size, but other cases are in millimetres: give --pixel-size."
+_members_text = lru_cache(maxsize=1024)(json.dumps)
 RATER = text("rater", "Rater", "The rater who is scored, as the test.")
 AGAINST_CONSENSUS = (
     CASE,
@@ -142,7 +143,7 @@ class RowMaker:
             named = [scored for scored in found if scored.values[0] == each.name]
             found = named or ([scored for scored in found if scored.values[0] == found[0].values[0]] * any(members))
             for scored in found:
-                row = row_of(scored, self._names) | {"segment": name, "members": json.dumps(members)}
+                row = row_of(scored, self._names) | {"segment": name, "members": _members_text(members)}
                 if name_key(name) in skipped:
                     yield self._not_scored(row, "unpaired", [note("not_annotated")])
                 elif each.unpaired and row["status"] != "unpaired":
@@ -194,7 +195,7 @@ class RowMaker:
         pair = Pair(name, None, None)
         cells: Row = {"segment": name, "test_segment": "", "reference_volume_mm3": 0.0, "test_volume_mm3": 0.0}
         cells |= {"tolerance_mm": self._protocol.tolerance_mm(pair), "within": self._protocol.within_text(pair)}
-        row = row_of(outcome.rows[0], self._names) | cells | {"members": "[[], []]"}
+        row = row_of(outcome.rows[0], self._names) | cells | {"members": _members_text(((), ()))}
         for convention in [each.name for each in self._protocol.conventions] or [str(row["convention"])]:
             status, notes = ("unpaired", [note("not_annotated")]) if is_skipped else ("both_empty", [])
             yield self._not_scored(row | {"convention": convention}, status, notes)

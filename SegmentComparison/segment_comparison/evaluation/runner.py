@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -19,7 +19,7 @@ from segment_comparison.errors import Cancelled, InputError
 from segment_comparison.evaluation.case import Case, CaseResult, Cohort, check_comparisons, check_files
 from segment_comparison.evaluation.evaluate import Task, evaluate, steps_of
 from segment_comparison.evaluation.journal import Journal
-from segment_comparison.evaluation.read_case import Matcher, located_listing, meant_names
+from segment_comparison.evaluation.read_case import Matcher, located_listing, meant_names, with_tables
 from segment_comparison.evaluation.rows import RowMaker, listings_by_side
 from segment_comparison.evaluation.workers import Cluster, Pool
 from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation
@@ -31,7 +31,7 @@ from segment_comparison.inputs.formats.folder import format_of, structure_files
 from segment_comparison.inputs.formats.metadata import described_segment
 from segment_comparison.inputs.formats.nrrd import open_nrrd
 from segment_comparison.names import listed, name_key
-from segment_comparison.pairing.labels import LabelMap, dataset_table, distinct_tables
+from segment_comparison.pairing.labels import LabelMap, distinct_tables
 from segment_comparison.pairing.listing import Listing, describe
 from segment_comparison.pairing.naming import Naming
 from segment_comparison.progress import Heartbeat, Progress, with_heartbeat
@@ -110,14 +110,12 @@ def checked_for_run(cohort: Cohort, protocol: Protocol) -> Cohort:
     check_files(cohort)
     protocol.region_mask, protocol.within_mask  # noqa: B018 (they are read once, here)
     Matcher(protocol, cohort.cases[0]).naming([[] for _ in cohort.sides])  # refuses labels that cannot apply
-    tables: dict[bool, list[LabelMap | None]] = {True: [], False: []}
-    for item in cohort.items if protocol.labels is None else ():
-        with suppress(InputError):  # Reading the input will say what is wrong.
-            tables[item.side == REFERENCE].append(dataset_table(item.identity))
-    distinct = distinct_tables(tables[True]) or distinct_tables(tables[False])
-    if len(distinct) != 1:
-        return cohort
-    return replace(cohort, cases=[replace(case, lent_table=distinct[0]) for case in cohort.cases])
+    items = list(with_tables(cohort.items, protocol))
+    having = [item for item in items if isinstance(item.table, LabelMap)]
+    tables = distinct_tables(item.table for item in [item for item in having if item.side == REFERENCE] or having)
+    lent, own = tables[0] if len(tables) == 1 else None, iter(items)
+    cases = [replace(case, items=list(islice(own, len(case.items))), lent_table=lent) for case in cohort.cases]
+    return replace(cohort, cases=cases)
 
 
 def needs_native_code(item: CaseInput) -> bool:
@@ -208,7 +206,7 @@ class EarlyCheck:
         waiting = [item for item in self._cohort.items if item.case not in results and not item.problem]
         listings = [_preview(item) for item in with_heartbeat(waiting, self._checkpoint)]
         for item, listing in zip(waiting, listings, strict=True):
-            known[item.side] += [located_listing(listing, item, self._protocol)] if listing else []
+            known[item.side] += [located_listing(listing, item)] if listing else []
         doubt = self._doubt(known, None in listings, any(each and not each.entries for each in listings))
         if not doubt:
             self._due_at = []

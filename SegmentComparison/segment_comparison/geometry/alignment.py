@@ -172,15 +172,15 @@ def pair_lattice(shapes: Sequence[Mesh | Contours], of_case: Lattice) -> Lattice
 
 def lies_on_its_grid(segmentation: Segmentation) -> bool:
     """Whether its grid alone tells what `segmentation` adds to an alignment: all its segments are inside, and on it."""
-    shapes = [segment.shape for segment in segmentation.segments]
-    if (
-        not segmentation.grid
-        or _lattices(segmentation)[1:]
-        or any(isinstance(each, Contours) and each and not each.slices for each in shapes)
-    ):
+    grid, shapes = segmentation.grid, [segment.shape for segment in segmentation.segments if segment.shape]
+    if not grid or _lattices(segmentation)[1:] or any(isinstance(s, Contours) and not s.slices for s in shapes):
         return False
-    whole = align([segmentation]).whole_grid
-    return whole is not None and same_space(whole, segmentation.grid)
+    if masks := [shape.runs for shape in shapes if isinstance(shape, Mask) and shape.affine is grid.affine]:
+        extents(masks)
+        low, high = box_around([runs.bounds for runs in masks])
+        if len(masks) == len(shapes):
+            return bool((low >= 0).all() and (high < grid.shape).all())
+    return same_space(align([segmentation]).whole_grid or grid, grid)
 
 
 def check_region(inputs: Sequence[Segmentation], region: Segmentation) -> None:

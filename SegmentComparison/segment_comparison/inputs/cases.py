@@ -59,6 +59,8 @@ class CaseInput:
     """Why there is nothing to read, if that is known beforehand."""
     is_found: bool = False
     """It was found in a folder, and not named by the user."""
+    table: Any = None
+    """The labels of its dataset.json."""
 
     @property
     def path(self) -> Path | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Literal
 
 from segment_comparison.measures.comparison import Comparison
@@ -26,7 +27,7 @@ class Measure:
     if_missed: float | Literal["worst", "formula"] = "worst"
     is_text: bool = False
 
-    @property
+    @cached_property
     def column(self) -> Column:
         title = self.title or self.name.replace("_", " ").capitalize()
         return Column(self.name, title, self.unit, self.definition, self.is_text, self.better)
