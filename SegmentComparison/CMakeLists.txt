@@ -7,6 +7,8 @@ set(MODULE_SCRIPTS
   segment_comparison/api/batch.py
   segment_comparison/api/cohort_result.py
   segment_comparison/api/compare.py
+  segment_comparison/api/load.py
+  segment_comparison/api/stored_run.py
   segment_comparison/api/study.py
   segment_comparison/cli/__init__.py
   segment_comparison/cli/cohort.py
@@ -17,11 +19,14 @@ set(MODULE_SCRIPTS
   segment_comparison/evaluation/__init__.py
   segment_comparison/evaluation/case.py
   segment_comparison/evaluation/consensus.py
+  segment_comparison/evaluation/details.py
+  segment_comparison/evaluation/doubts.py
   segment_comparison/evaluation/evaluate.py
   segment_comparison/evaluation/journal.py
   segment_comparison/evaluation/read_case.py
   segment_comparison/evaluation/rows.py
   segment_comparison/evaluation/runner.py
+  segment_comparison/evaluation/verdicts.py
   segment_comparison/evaluation/workers.py
   segment_comparison/geometry/__init__.py
   segment_comparison/geometry/alignment.py
@@ -114,6 +119,7 @@ set(MODULE_SCRIPTS
   segment_comparison/outputs/figures/pair.py
   segment_comparison/outputs/figures/rows.py
   segment_comparison/outputs/folder.py
+  segment_comparison/outputs/printed.py
   segment_comparison/outputs/report/__init__.py
   segment_comparison/outputs/report/cohort.py
   segment_comparison/outputs/report/page.py
@@ -148,11 +154,15 @@ set(MODULE_SCRIPTS
   segment_comparison/panel/widgets/samples.py
   segment_comparison/panel/widgets/section.py
   segment_comparison/panel/widgets/self_test.py
+  segment_comparison/panel/widgets/structures_dialog.py
   segment_comparison/panel/widgets/views_section.py
   segment_comparison/paths.py
   segment_comparison/progress.py
   segment_comparison/protocol/__init__.py
+  segment_comparison/protocol/files.py
+  segment_comparison/protocol/measures.py
   segment_comparison/protocol/protocol.py
+  segment_comparison/protocol/structures.py
   segment_comparison/protocol/values.py
   segment_comparison/samples/__init__.py
   segment_comparison/samples/observers.py

@@ -9,13 +9,18 @@ from segment_comparison.version import __version__
 if TYPE_CHECKING:
     from segment_comparison.api.batch import batch
     from segment_comparison.api.compare import compare
+    from segment_comparison.api.load import load
     from segment_comparison.api.study import study
+    from segment_comparison.measures.measure import Measure
+    from segment_comparison.protocol.protocol import Protocol
 
-__all__ = ["Cancelled", "InputError", "__version__", "batch", "compare", "study"]
+__all__ = ["Cancelled", "InputError", "Measure", "Protocol", "__version__", "batch", "compare", "load", "study"]
+_MODULES = {name: f"api.{name}" for name in ("batch", "compare", "load", "study")}
+_MODULES |= {"Measure": "measures.measure", "Protocol": "protocol.protocol"}
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that one comparison does not pay for importing the statistics.
-    if name in ("batch", "compare", "study"):
-        return getattr(import_module(f"{__name__}.api.{name}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

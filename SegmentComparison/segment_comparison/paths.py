@@ -66,3 +66,11 @@ def absolute_source(source: Any, base: Path = Path()) -> Any:
     if not isinstance(source, str | os.PathLike):
         return source
     return (base / expanded(source)).absolute()
+
+
+def relative_path(path: Path, folder: Path) -> str | None:
+    """The way from `folder` to `path`, which still holds when both move together. None if they are on two drives."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:
+        return None

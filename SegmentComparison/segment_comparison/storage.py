@@ -194,18 +194,20 @@ def _pour(source: Path, target: Path) -> None:
 
 
 def stored_object(content: str | bytes, newest_version: int, subject: str, otherwise: str) -> dict[str, Any]:
-    """The JSON object in `content`, or an empty one if it is damaged.
-
-    A format past `newest_version` is refused in words about the `subject`, with `otherwise` as the second way out.
-    """
+    """The JSON object in `content`, or an empty one if it is damaged. The rest is for `check_format`."""
     try:
         stored = json.loads(content)
     except (ValueError, RecursionError):
         return {}
     if not isinstance(stored, dict) or not isinstance(version := stored.get("format_version"), int):
         return {}
+    check_format(version, newest_version, subject, otherwise)
+    return stored
+
+
+def check_format(version: int, newest_version: int, subject: str, otherwise: str) -> None:
+    """Refuse a `version` past `newest_version`, naming the `subject`, and `otherwise` as a second way out."""
     if version > newest_version:
         raise InputError(
             f"{subject} was saved by a newer version of SegmentComparison: update this one, or {otherwise}."
         )
-    return stored

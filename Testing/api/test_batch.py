@@ -34,7 +34,8 @@ def test_a_miss_lowers_the_mean_and_is_counted_beside_every_distance():
     result = batch({"a": source(0), "b": source(0)}, {"a": source(2), "b": source(None)})
     assert summary(result, "dice")["mean"] == 0.4
     row = summary(result, "hausdorff_mm")
-    assert (row["n"], row["missed"], row["n_finite"], row["mean"], row["median"]) == (2, 1, 1, 2, math.inf)
+    assert (row["n"], row["missed"], row["n_found"], row["mean_found"]) == (2, 1, 1, 2)
+    assert row["mean"] == row["median"] == math.inf
 
 
 def test_bad_cases_become_error_rows_and_the_other_method_goes_on(tmp_path):

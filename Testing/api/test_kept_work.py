@@ -162,7 +162,7 @@ def test_a_folder_of_release_0_1_0_is_taken_up(raters):
     before = every_file(Path("out"))
     assert run(*STUDY, "--tolerance", "1") == 0
     after = every_file(Path("out"))
-    assert after.keys() - {f"consensus/{LEDGER}"} == before.keys()
+    assert after.keys() - {f"consensus/{LEDGER}", "protocol.json", ".run.json"} == before.keys()
     assert after["comparisons.csv"] != before["comparisons.csv"]
     assert after["consensus/p1.seg.nrrd"] == before["consensus/p1.seg.nrrd"]
 

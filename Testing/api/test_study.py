@@ -65,7 +65,7 @@ def test_an_algorithm_cannot_look_human_in_distance_by_missing_the_hard_cases():
         manifest({"A": 0, "B": 2}, "abc") + manifest({"net": 1}, "ab", role="algorithm") + manifest({"net": None}, "c")
     )
     row = only(study(rows).tables["williams"].rows(), measure="hausdorff_mm")
-    assert (row["williams_index"], row["left_out"], row["verdict"]) == (2, 2, "undetermined")
+    assert (row["williams_index"], row["left_out"], row["verdict"]) == (0, 0, "undetermined")
 
 
 def test_raters_are_resampled_from_five_up():
@@ -132,12 +132,12 @@ def test_limits_of_agreement_between_humans_do_not_depend_on_their_order():
     assert (row["n"], row["bias"], row["upper_limit"]) == (4, 0, pytest.approx(1.96 * 160 / 2**0.5))
 
 
-def test_an_algorithm_is_not_outside_in_distance_because_the_humans_misses_have_none():
+def test_a_case_that_a_human_missed_has_no_distance_to_hold_an_algorithm_against():
     rows = manifest({"A": 0, "B": 1}, "ab") + manifest({"A": 0, "B": None}, "c")
     row = only(
         study(rows + manifest({"net": 4}, "abc", role="algorithm")).tables["williams"].rows(), measure="hausdorff_mm"
     )
-    assert (row["index_high"] < 1, row["verdict"]) == (True, "undetermined")
+    assert (row["williams_index"], row["cases"], row["left_out"]) == (pytest.approx((1 / 4 + 1 / 3) / 2), 2, 3)
 
 
 def test_the_summary_against_the_consensus_accounts_for_every_case():

@@ -392,3 +392,13 @@ def test_the_names_of_unread_files_are_printed_and_never_written(tmp_path):
     assert "Jane Roe.pdf" in repr(result)
     assert "were not read" in (tmp_path / "out" / "report.html").read_text("utf-8")
     assert [path.name for path in (tmp_path / "out").iterdir() if b"Jane Roe" in path.read_bytes()] == []
+
+
+def test_one_methods_ignore_label_does_not_change_the_score_of_another(tmp_path):
+    ignoring(boxes(0), np.s_[6:]).save(tmp_path / "gt/p1.nii.gz")
+    for method in "AB":
+        boxes(2).save(tmp_path / method / "p1.nii.gz")
+    write_table(tmp_path / "A")
+    rows = batch(tmp_path / "gt", {name: tmp_path / name for name in "AB"}).rows()
+    assert only(rows, method="A", segment="liver")["dice"] == pytest.approx(2 * 3 / (5 + 3))
+    assert "only the dataset.json of A calls the ignore label" in only(rows, method="B", status="error")["notes"]

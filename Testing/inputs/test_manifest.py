@@ -29,7 +29,9 @@ def test_long_messy_and_wide_manifests_give_the_same_batch(tmp_path, text):
 
 
 def test_letter_case_makes_no_new_rater_and_a_role_holds_for_all_rows(tmp_path):
-    items = study_items(written(tmp_path, "case,rater,path,role\np1,Net,a.nii,\np2,net ,b.nii,Algorithm\nP1,Al,c.nii,"))
+    items, *_ = study_items(
+        written(tmp_path, "case,rater,path,role\np1,Net,a.nii,\np2,net ,b.nii,Algorithm\nP1,Al,c.nii,")
+    )
     assert [(item.case, item.side, item.run, item.is_algorithm) for item in items] == [
         ("p1", "Net", "1", True),
         ("p2", "Net", "1", True),
@@ -38,13 +40,13 @@ def test_letter_case_makes_no_new_rater_and_a_role_holds_for_all_rows(tmp_path):
 
 
 def test_a_number_with_a_point_is_the_same_run_or_label(tmp_path):
-    (item,) = study_items(written(tmp_path, 'case,rater,path,run,not_annotated\n1.10,A,a.nii,2.0,"3.0, Segment_4"'))
+    (item,), *_ = study_items(written(tmp_path, 'case,rater,path,run,not_annotated\n1.10,A,a.nii,2.0,"3.0, Segment_4"'))
     assert (item.case, item.run, item.not_annotated) == ("1.10", "2", ("3", "4"))
 
 
 def test_dicts_may_hold_objects_numbers_and_pandas_blanks():
     outline = object()
-    (item,) = study_items(
+    (item,), *_ = study_items(
         [{"Case": 7, "rater": "A", "path": outline, "run": math.nan, "not annotated": ["Liver", 2.0]}]
     )
     assert (item.case, item.source, item.run, item.not_annotated) == ("7", outline, "1", ("Liver", "2"))
@@ -71,7 +73,7 @@ def test_an_ambiguous_manifest_is_refused_with_its_cause(tmp_path, read, text, m
 
 def test_a_data_frame_is_a_manifest():
     pandas = pytest.importorskip("pandas")
-    items = study_items(pandas.DataFrame({"case": [7, 7], "rater": ["A", "B"], "path": ["a.nii", None]}))
+    items, *_ = study_items(pandas.DataFrame({"case": [7, 7], "rater": ["A", "B"], "path": ["a.nii", None]}))
     assert [(item.case, item.side, item.path and item.path.name) for item in items] == [
         ("7", "A", "a.nii"),
         ("7", "B", None),

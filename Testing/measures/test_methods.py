@@ -46,7 +46,7 @@ def test_the_text_follows_the_rows():
     meshes = compare(model(box(0, 4)), model(box(0, 5))).methods_text()
     assert "mesh convention" in meshes and "rasterised" in meshes
     coarse = from_label_array(CUBE[::2], np.diag([2.0, 1, 1, 1]), "coarse")
-    assert "nearest neighbour onto the finest" in compare(from_label_array(CUBE, np.eye(4), "a"), coarse).methods_text()
+    assert "nearest neighbour onto the finer" in compare(from_label_array(CUBE, np.eye(4), "a"), coarse).methods_text()
     in_pixels = methods_text(Protocol(), [{"status": "ok", "convention": "standard", "dice": 1, "hausdorff_px": 0}])
     assert "2 px" in in_pixels and not re.search(r"\bmm\b|millimetres", in_pixels)
 

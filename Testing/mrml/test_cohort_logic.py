@@ -35,7 +35,8 @@ def test_folders_fill_two_tables_and_a_chart_that_survive_saving_and_load_no_cas
 
     again = nodes.reopened(logic, tmp_path)
     stored = again.storedResult(again.scene.GetFirstNodeByName("Batch comparisons"))
-    assert ([row["tanimoto"] for row in stored.rows[1:]], stored.options) == ([9 / 11, 8 / 12], {"tolerance": 1})
+    assert [row["tanimoto"] for row in stored.rows[1:]] == [9 / 11, 8 / 12]
+    assert stored.options == {"tolerance": 1, "grid": "reference"}
     summary = again.storedResult(again.scene.GetFirstNodeByName("Batch summary")).rows
     assert only(summary, measure="hausdorff_mm", failed=1)["mean"] == 1.5
     assert points(again.scene.GetFirstNodeByName("Batch scatter plot"))[1] == pytest.approx((8 / 12, 2), 1e-5)

@@ -19,10 +19,11 @@ def test_quartiles_of_finite_values_are_numpys(values):
     assert groups.quartiles(np.array(values)) == pytest.approx(np.quantile(values, [0.25, 0.5, 0.75]), abs=1e-6)
 
 
-def test_a_miss_is_worst_for_quartiles_and_left_out_of_the_mean():
+def test_a_miss_is_worst_for_quartiles_and_the_mean():
     values = np.array([1, 2, 3, math.inf, math.inf, math.nan])
     assert groups.quartiles(values) == [2, 3, math.inf]
-    assert groups.mean_and_sd(values) == (2, 1)
+    assert groups.mean_and_sd(values) == pytest.approx((math.inf, math.nan), nan_ok=True)
+    assert groups.mean_and_sd(values[[0, 1, 2, 5]]) == (2, 1)
 
 
 @given(st.lists(st.sampled_from([-math.inf, -3, -2, -1, 0, 1, 2, 3, 4, math.inf]), min_size=1, max_size=9))

@@ -9,9 +9,10 @@ from segment_comparison.api.cohort_result import CohortResult, run_cohort
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import METHOD, Cohort, batch_cohort, batch_cohort_of_folders
 from segment_comparison.inputs.cases import REFERENCE, Cases, items_of, named_folders
-from segment_comparison.inputs.manifest import Manifest, batch_items
+from segment_comparison.inputs.manifest import Listed, Manifest, batch_items
 from segment_comparison.paths import absolute_source
 from segment_comparison.progress import Heartbeat, with_heartbeat
+from segment_comparison.protocol.protocol import documents_options
 from segment_comparison.statistics.groups import Group
 from segment_comparison.statistics.summary import summarised, summary_table, worst_table
 from segment_comparison.table import Table
@@ -32,7 +33,7 @@ class BatchResult(CohortResult):
 
         each = partial(with_heartbeat, heartbeat=heartbeat)
         groups = self._groups(each(structures))
-        yield summary_table(each(groups), [METHOD], summarised(self))
+        yield summary_table(each(groups), [METHOD], self)
         yield tests_table(each(structures), summarised(self), self.methods)
         yield volumes_table(each(groups), self)
         yield worst_table(each(groups), self.cohort.identity_columns, self)
@@ -42,8 +43,9 @@ class BatchResult(CohortResult):
 
     def _methods_of_statistics(self) -> str:
         tests = (
-            " Methods were compared by two-sided Wilcoxon signed-rank tests on the cases scored for both, leaving out "
-            "zero differences, with Holm's correction over all structures and pairs of methods of each measure."
+            " Methods were compared by two-sided Wilcoxon signed-rank tests on the cases scored for both, in which "
+            "a structure that was rightly absent was the best value, leaving out zero differences, "
+            "with Holm's correction over all structures and pairs of methods of each measure."
         )
         return (
             f".{tests if len(self.methods) > 1 else ''} Volumes were compared by Bland and Altman's limits of "
@@ -52,24 +54,52 @@ class BatchResult(CohortResult):
         )
 
 
+@documents_options
 def batch(
     reference: Cases | Manifest,
     test: Cases | Mapping[str, Cases] | Sequence[Cases] | None = None,
     **options: Any,
 ) -> BatchResult:
-    """Compare the cases of `reference` with those of `test`, or those that a manifest lists.
+    """Compare one reference with one or more methods over many cases.
 
-    Cases are a folder, or a dict of case names to inputs. For several methods, `test` is a list of those, or a dict
-    of them by method. With `out`, the tables are written there, and a run that was stopped goes on where it was.
-    The report, under `title`, and a workbook are written too, unless `report` is False.
     A case that fails becomes an `error` row. Bad usage, or a run in which all cases fail, raises `InputError`.
+
+    Parameters
+    ----------
+    reference
+        A folder of cases, or a dict of case names to inputs. Without `test`, a manifest that lists all inputs.
+    test
+        The same for one method. For several, a list of those, or a dict of them by the methods' names.
+    protocol
+        A JSON file, a dict or a `Protocol`. The other parameters below take the place of what it says.
+    out
+        The folder for the tables, the protocol and the report. A run that was stopped goes on from there.
+    image, dose
+        One path for all cases, a folder with a file or a DICOM series for each, or a dict of case names to paths.
+        The image gives its grid to an input that has none.
+    covariates
+        A table with a column `case`, as a file or in memory. Its other columns appear in the rows.
+    report
+        False skips the report and the workbook.
+    workers
+        How many cores to use. By default, all.
+    progress
+        Is called with (steps done, steps in all), and stops the run by raising `Cancelled`.
+    executor, scheduler
+        A `concurrent.futures` executor or a Dask client, or the address of a Dask scheduler, to do the work.
+
+    Returns
+    -------
+    BatchResult
+        One row per case, method and structure, and their statistics.
     """
-    return run_cohort(BatchResult, _cohort(reference, test), reference, **options)
+    if test is not None:
+        return run_cohort(BatchResult, _cohort(reference, test), None, Listed([]), **options)
+    listing = batch_items(reference)  # type: ignore[arg-type]
+    return run_cohort(BatchResult, batch_cohort(listing.items, listing.notes), reference, listing, **options)
 
 
 def _cohort(reference: Any, test: Any) -> Cohort:
-    if test is None:
-        return batch_cohort(*batch_items(reference))
     if isinstance(test, list | tuple):
         methods = named_folders(test)
     elif isinstance(test, Mapping):

@@ -11,39 +11,44 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from segment_comparison.api.compare import Result
+from segment_comparison.api.stored_run import METHODS, PROTOCOL, RUN, run_text
 from segment_comparison.errors import InputError, MissingPackageError
 from segment_comparison.evaluation.case import Case, Cohort, Failure
+from segment_comparison.evaluation.details import with_details
 from segment_comparison.evaluation.evaluate import steps_of
 from segment_comparison.evaluation.journal import JOURNAL
-from segment_comparison.evaluation.read_case import ReadCase, checked_image, read_item
+from segment_comparison.evaluation.read_case import ReadCase, read_item
 from segment_comparison.evaluation.runner import Finished, checked_for_run, run_cases
 from segment_comparison.evaluation.workers import executing, showing
-from segment_comparison.inputs.sources import Source
+from segment_comparison.inputs.manifest import Listed
 from segment_comparison.measures.comparison import Comparison
-from segment_comparison.measures.methods import methods_text
 from segment_comparison.outputs.folder import OutputFolder, check_output, output_folder
+from segment_comparison.outputs.printed import printed_summary
 from segment_comparison.outputs.tables import write_csv, write_xlsx
 from segment_comparison.pairing.pairs import Match
 from segment_comparison.paths import absolute_source
 from segment_comparison.progress import Heartbeat, Progress, no_heartbeat, with_heartbeat
-from segment_comparison.protocol.protocol import FILE_OPTIONS, Protocol
+from segment_comparison.protocol.files import protocol_text
+from segment_comparison.protocol.protocol import Protocol
 from segment_comparison.statistics.groups import RESAMPLES, Group, structures_of
 from segment_comparison.storage import write_text
-from segment_comparison.table import Row, Table, cell_text, readable, same_numbers
+from segment_comparison.table import Row, Table, same_numbers
 
 if TYPE_CHECKING:
     from segment_comparison.outputs.report.summaries import Content
 
 _UNREAD = "Some files in the folders were not read as segmentations. The summary that the run printed lists them."
-_MOST_PRINTED_ERRORS = 10
-_METHODS, _WORKBOOK, _REPORT = "methods.txt", "statistics.xlsx", "report.html"
+_WORKBOOK, _REPORT = "statistics.xlsx", "report.html"
 _NOTHING_LOST = "A new run into the same folder takes up the cases that are finished."
 
 R = TypeVar("R", bound="CohortResult")
 
 
 class CohortResult(Table, ABC):
-    """The comparisons of a batch or a study, and in `tables` their statistics."""
+    """The comparisons of a batch or a study, as `rows()`, and in `tables` their statistics.
+
+    `protocol` repeats the run, and `cases` holds each case's inputs, image, dose and covariates.
+    """
 
     TABLES: ClassVar[tuple[str, ...]]
     """The names of the tables, the comparisons first."""
@@ -56,11 +61,16 @@ class CohortResult(Table, ABC):
         self.cohort, self.protocol, self._finished, self._inputs = cohort, protocol, finished, inputs
         self.resumed_cases = finished.resumed_cases
         self.notes = [*finished.notes, *cohort.unread]
-        """What was left out of the run, and which of the user's files were moved out of the way."""
+        """What casts doubt on the run, what was left out, and which of the user's files were moved out of the way."""
         self.skipped: dict[str, MissingPackageError] = {}
         """By file name, the outputs that need packages which are not installed."""
         self._tables: dict[str, Table] = {}
         super().__init__(finished.comparisons.columns, finished.comparisons.stored_rows, self.TABLES[0], "Comparisons")
+
+    @property
+    def cases(self) -> dict[str, Case]:
+        """By their names."""
+        return {case.name: case for case in self.cohort.cases}
 
     @property
     def tables(self) -> dict[str, Table]:
@@ -68,7 +78,7 @@ class CohortResult(Table, ABC):
         return self.compute_tables()
 
     def compute_tables(self, heartbeat: Heartbeat = no_heartbeat) -> dict[str, Table]:
-        """`tables`, which are computed at first use. `checkpoint` is called on the way, and may cancel by raising."""
+        """`tables`, which are computed at first use. `heartbeat` is called on the way, and may cancel by raising."""
         if not self._tables:
             statistics = self._statistics(structures_of(with_heartbeat(self.stored_rows, heartbeat)), heartbeat)
             comparisons = Table(self.columns, self.stored_rows, self.name, self.title)
@@ -85,10 +95,17 @@ class CohortResult(Table, ABC):
         return any(row["status"] == "error" for row in self.stored_rows)
 
     def worst_cases(self) -> list[Row]:
+        """The three worst rows of each structure and method by each leading measure, the worst first."""
         return self.tables["worst"].rows()
 
     def recompute(self, row: Mapping[str, object]) -> Result:
-        """The comparison behind `row`, one of `rows()` or `worst_cases()`, read again for display."""
+        """The comparison behind a row, read again for display. It is refused if it no longer gives the row's numbers.
+
+        Parameters
+        ----------
+        row
+            One of `rows()` or `worst_cases()`.
+        """
         case = self.cohort.case(row.get("case"))
         pair = next((pair for pair in case.pairs if case.identity(pair).items() <= row.items()), None)
         if pair is None:
@@ -98,7 +115,7 @@ class CohortResult(Table, ABC):
         if rows[0]["status"] == "error":  # Reading it again could crash the caller.
             raise InputError(str(rows[0]["notes"]))
         rows = [each for each in rows if each["segment"] == row.get("segment")]
-        if not rows or rows[0]["members"] == "[[], []]":
+        if not rows or rows[0].get("members") == "[[], []]":
             raise InputError(f"Neither input of {case.name} has {row.get('segment')!r}: choose another row.")
         stored = next((each for each in rows if each["convention"] == row.get("convention")), rows[0])
         read = self._read(case, pair)
@@ -123,12 +140,15 @@ class CohortResult(Table, ABC):
 
     @cached_property
     def _methods(self) -> str:
-        summaries = (
-            "Means and standard deviations used the finite values; medians, quartiles and rank tests counted a missed "
-            f"structure as the worst value. Intervals are 95 % percentile bootstrap intervals from {RESAMPLES:,} "
-            "seeded resamples of whole cases"
+        rates = (
+            " Pass rates have Wilson's 95 % intervals. Other intervals" if self.protocol.has_limits else " Intervals"
         )
-        return f"{methods_text(self.protocol, self.stored_rows)} {summaries}{self._methods_of_statistics()}"
+        summaries = (
+            "Means, medians and quartiles counted a missed or extra structure like any other value, and rank tests as "
+            f"the worst.{rates} are 95 % percentile bootstrap intervals from {RESAMPLES:,} seeded "
+            "resamples of whole cases"
+        )
+        return f"{self._finished.methods} {summaries}{self._methods_of_statistics()}".strip()
 
     def save(
         self,
@@ -138,7 +158,19 @@ class CohortResult(Table, ABC):
         title: str | None = None,
         heartbeat: Heartbeat = no_heartbeat,
     ) -> None:
-        """Every table as CSV and the methods text. With `report`, also a workbook and the report, or see `skipped`."""
+        """Write all that a run with `out=` writes, apart from what it needs to resume.
+
+        Parameters
+        ----------
+        folder
+            Where the tables, the methods text and the protocol go.
+        report
+            Also write the workbook and the report. `skipped` lists them if a package is lacking.
+        title
+            The report's heading, in place of the protocol's.
+        heartbeat
+            Is called now and then, and may cancel by raising.
+        """
         with _run_folder(absolute_source(folder), self.TABLES, self._inputs, self.notes.append) as out:
             self._save_in(out, report, title, heartbeat)
 
@@ -147,7 +179,11 @@ class CohortResult(Table, ABC):
             f"{name}.csv": partial(write_csv, table=table, heartbeat=heartbeat)
             for name, table in self.compute_tables(heartbeat).items()
         }
-        files[_METHODS] = partial(write_text, self.methods_text() + "\n")
+        files[METHODS] = partial(write_text, self.methods_text() + "\n")
+        if self._finished.knows_protocol:
+            files[PROTOCOL] = partial(write_text, protocol_text(self.protocol.document(out.path)))
+        if any("members" in row for row in self.stored_rows):
+            files[RUN] = partial(write_text, run_text(self.cohort, self.protocol, self._finished, out.path))
         further = {
             _WORKBOOK: partial(self.save_xlsx, comparisons=False, heartbeat=heartbeat),
             _REPORT: partial(self.save_report, title=title, heartbeat=heartbeat),
@@ -163,14 +199,25 @@ class CohortResult(Table, ABC):
                 self.skipped[name] = error
 
     def save_report(self, path: str | Path, title: str | None = None, heartbeat: Heartbeat = no_heartbeat) -> None:
-        """One self-contained HTML file. The worst cases are read again, to show where they differ."""
+        """Write the report as one HTML file to `path`. The worst cases are read again, to show where they differ.
+
+        `title` and `heartbeat` are as for `save`.
+        """
         from segment_comparison.outputs.report.cohort import write_report
 
         check_output(path, self._inputs)
-        write_report(path, self._content(), title, heartbeat)
+        write_report(path, self._content(), title or self.protocol.title, heartbeat)
 
     def save_figures(self, folder: str | Path, formats: str | Sequence[str] = ("svg", "png")) -> list[Path]:
-        """The report's figures as files, with those of the structures that the report has no room for."""
+        """Write the report's figures, also those that it has no room for, and return their paths.
+
+        Parameters
+        ----------
+        folder
+            Where they go, with their captions in captions.txt.
+        formats
+            svg, png or both.
+        """
         from segment_comparison.outputs.report.cohort import figure_files
 
         endings = [formats] if isinstance(formats, str) else formats
@@ -178,21 +225,24 @@ class CohortResult(Table, ABC):
         return figures
 
     def save_xlsx(self, path: str | Path, comparisons: bool = True, heartbeat: Heartbeat = no_heartbeat) -> None:
-        """One sheet per table. Writing thousands of comparisons to a workbook takes longer than computing them."""
+        """Write a workbook with one sheet per table.
+
+        Parameters
+        ----------
+        path
+            A file that ends in .xlsx.
+        comparisons
+            Whether it also holds every comparison, which for thousands takes longer than computing them.
+        heartbeat
+            As for `save`.
+        """
         check_output(path, self._inputs)
         long = () if comparisons else (self.name, "consensus")
         write_xlsx(path, [table for name, table in self.tables.items() if name not in long], heartbeat)
 
     def __repr__(self) -> str:
-        summary, measures = self.tables["summary"], {column.name: column for column in self.prominent}
-        rows = [row for row in summary.rows() if row["measure"] in measures]
-        wanted = {"segment", "method", "kind", "measure", "n", "missed", "failed", "mean", "sd", "median", "q1", "q3"}
-        rare = ("algorithm", "extra", "both_empty", "unpaired")
-        wanted |= {name for name in rare if any(row.get(name) for row in rows)}
-        wanted |= {name for name in ("convention", "space") if len({row[name] for row in rows}) > 1}
-        rows = [{name: cell_text(value, str(row["unit"])) for name, value in row.items()} for row in rows]
-        lines = [repr(Table([column for column in summary.columns if column.name in wanted], rows)), ""]
-        return "\n".join(lines + [readable(line) for line in (*self._remarks(), *self.notes, *self._error_lines())])
+        skipped = [f"{name} was skipped. {error}" for name, error in self.skipped.items()]
+        return printed_summary(self, self.tables["summary"], [*self._remarks(), *self.notes, *skipped])
 
     @abstractmethod
     def _statistics(self, structures: Sequence[Group], heartbeat: Heartbeat) -> Iterable[Table]:
@@ -233,15 +283,8 @@ class CohortResult(Table, ABC):
         )
 
     def _remarks(self) -> list[str]:
-        lone = {row["segment"]: row for row in self.stored_rows[::-1] if row["status"] == "unpaired"}
-        unpaired = [f"{name}: {row['notes']}" for name, row in lone.items() if row["note_codes"] != "not_annotated"]
-        skipped = [f"{name} was skipped. {error}" for name, error in self.skipped.items()]
-        return [*unpaired, *skipped]
-
-    def _error_lines(self) -> list[str]:
-        lines = list(dict.fromkeys(f"Error in {row['case']}: {row['notes']}" for row in self.errors()))
-        more = len(lines) - _MOST_PRINTED_ERRORS
-        return lines[:_MOST_PRINTED_ERRORS] + [f"{more:,} more errors are in the rows' notes."] * (more > 0)
+        """What the printed summary says before the notes."""
+        return []
 
     def _read(self, case: Case, numbers: Collection[int]) -> ReadCase:
         """Only these of its inputs."""
@@ -256,40 +299,50 @@ def run_cohort(
     result_type: type[R],
     cohort: Cohort,
     manifest: object,
+    listing: Listed,
     *,
+    protocol: Any = None,
     out: str | Path | None = None,
+    image: Any = None,
+    dose: Any = None,
+    covariates: Any = None,
     report: bool = True,
-    title: str | None = None,
-    image: Source = None,
     workers: int | None = None,
     progress: Progress | None = None,
     executor: Executor | None = None,
     scheduler: str | None = None,
     **options: Any,
 ) -> R:
-    """Evaluate the cases of `cohort`, which `manifest` may have listed. `batch` explains the other parameters."""
-    protocol, image = Protocol.of(**options), checked_image(image)
-    folder = None if out is None else absolute_source(out)
-    cohort = checked_for_run(replace(cohort, cases=[replace(case, image=image) for case in cohort.cases]), protocol)
-    sources = (manifest, image, *map(options.get, FILE_OPTIONS), *(item.path for item in cohort.items))
-    inputs = [each for source in sources if isinstance(each := absolute_source(source), Path)]
+    """Evaluate the cases of `cohort`, which `manifest` may have given as `listing`. `batch` explains the rest."""
+    chosen, folder = Protocol.of(protocol, **options), None if out is None else absolute_source(out)
+    if chosen.grid is None and not cohort.is_study:  # so that all methods meet the same voxels
+        chosen = replace(chosen, grid="reference")
+    cohort = with_details(cohort, listing, chosen, {"image": image, "dose": dose}, covariates)
+    cohort = checked_for_run(cohort, chosen)
+    inputs = input_paths(cohort, manifest, covariates, options.get("labels"), chosen.region, chosen.within)
     moved: list[str] = []
     opening = nullcontext() if folder is None else _run_folder(folder, result_type.TABLES, inputs, moved.append)
     with opening as opened, showing(progress) as show:
         with executing(workers, executor, scheduler) as (started, count):
-            result = result_type(cohort, protocol, run_cases(cohort, protocol, folder, started, count, show), inputs)
+            result = result_type(cohort, chosen, run_cases(cohort, chosen, folder, started, count, show), inputs)
         if opened is not None:
             try:
                 steps = sum(map(steps_of, cohort.cases))
-                result._save_in(opened, report, title, partial(show, steps, steps))
+                result._save_in(opened, report, None, partial(show, steps, steps))
             except InputError as error:
                 raise InputError(" ".join([str(error), *moved, _NOTHING_LOST])) from error
             result.notes += moved
     return result
 
 
+def input_paths(cohort: Cohort, *further: object) -> list[Path]:
+    """The files of `cohort` and those among `further`, which no output may replace."""
+    sources = [each for case in cohort.cases for each in (case.image, case.dose, *(item.path for item in case.items))]
+    return [each for source in (*further, *sources) if isinstance(each := absolute_source(source), Path)]
+
+
 def _run_folder(
     folder: Path, tables: Sequence[str], inputs: Sequence[Path], note: Callable[[str], None]
 ) -> AbstractContextManager[OutputFolder]:
-    names = [*(f"{table}.csv" for table in tables), _METHODS, _WORKBOOK, _REPORT, JOURNAL]
+    names = [*(f"{table}.csv" for table in tables), METHODS, PROTOCOL, RUN, _WORKBOOK, _REPORT, JOURNAL]
     return output_folder(folder, names, inputs, note)

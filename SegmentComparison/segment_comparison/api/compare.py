@@ -9,7 +9,7 @@ from typing import Any
 
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import Case, ScoredRow
-from segment_comparison.evaluation.read_case import ReadCase, checked_image, read_source, with_tables
+from segment_comparison.evaluation.read_case import ReadCase, checked_volume, read_source, with_tables
 from segment_comparison.evaluation.rows import results_table, row_of
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.cases import REFERENCE, CaseInput
@@ -24,8 +24,8 @@ from segment_comparison.outputs.folder import check_output
 from segment_comparison.outputs.tables import Origin, write_csv, write_json, write_xlsx
 from segment_comparison.paths import absolute_source
 from segment_comparison.progress import Progress, checked_workers, no_progress
-from segment_comparison.protocol.protocol import FILE_OPTIONS, Protocol
-from segment_comparison.table import Column, Row, Table
+from segment_comparison.protocol.protocol import Protocol, documents_options
+from segment_comparison.table import Column, Row, Table, readable
 
 _PRINTED_COLUMNS = 12
 _FURTHER_COLUMNS = 8
@@ -69,6 +69,9 @@ class Result(ResultTable):
         self.reference, self.test, self.protocol, self.comparisons = reference, test, protocol, comparisons
         measures, lattice = measures_for(protocol), comparisons[0].lattice
         rows = [row_of(ScoredRow.of(each, measures), [measure.name for measure in measures]) for each in comparisons]
+        rows = (
+            [row | {"is_structure_set": 1} for row in rows] if protocol.structures and reference.has_contours else rows
+        )
         table = results_table(protocol, rows, lattice.calibrated, lattice.flat_axis is not None)
         masks = (mask.identity for mask in (protocol.region_mask, protocol.within_mask) if mask)
         inputs = [reference.identity, test.identity, *masks, *further_inputs]
@@ -111,35 +114,38 @@ class Result(ResultTable):
         return self._details(lesion_rows)
 
     def save_json(self, path: str | Path) -> None:
+        """Write the rows at full precision, the inputs' names and the methods text to `path`."""
         origin = self.origin()
         sources = {"reference": origin.reference, "test": origin.test}
         sources |= {"out_of_date": origin.staleness} if origin.staleness else {}
         write_json(self._checked(path), self.rows(), **sources, methods=self.methods_text())
 
     def save_surface(self, path: str | Path, segment: str | int | None = None) -> None:
-        """The surface coloured by signed distance, as .vtp."""
+        """Write the surface of the row `segment`, coloured by signed distance, to the .vtp file `path`."""
         from segment_comparison.outputs.surface import write_surface
         from segment_comparison.views.distance_surface import distance_surface
 
         write_surface(distance_surface(self.comparison(segment)), self._checked(path), self.origin())
 
     def save_map(self, path: str | Path, segment: str | int | None = None) -> None:
-        """The distance map, as .png or .svg."""
+        """Write the distance map of the row `segment` to `path`, which ends in .png or .svg."""
         from segment_comparison.outputs.figures.pair import save_distance_map
 
         save_distance_map(self.comparison(segment), self._checked(path), self.origin())
 
     def save_histogram(self, path: str | Path, segment: str | int | None = None) -> None:
-        """The cumulative histogram, as .png or .svg."""
+        """Write the cumulative histogram of the row `segment` to `path`, which ends in .png or .svg."""
         from segment_comparison.outputs.figures.pair import save_histogram
 
         save_histogram(self.comparison(segment), self._checked(path), self.origin())
 
     def save_report(self, path: str | Path) -> None:
-        """One self-contained HTML file."""
+        """Write the tables and the views of the worst structures to `path`, as one HTML file."""
         from segment_comparison.outputs.report.page import write_pair_report
 
-        write_pair_report(self._checked(path), self, self.comparisons, self.origin(), self.methods_text())
+        write_pair_report(
+            self._checked(path), self, self.comparisons, self.origin(), self.methods_text(), self.protocol.title
+        )
 
     def __repr__(self) -> str:
         conventions = list(dict.fromkeys(each.convention.name for each in self.comparisons))
@@ -150,15 +156,19 @@ class Result(ResultTable):
             for column in self.columns[_PRINTED_COLUMNS:]
             if column.prominence or not (column.title in by_default or self.protocol.is_all)
         ]
-        parts = [self.columns[1:_PRINTED_COLUMNS]]
+        # The failed limits are long, so they go below the table.
+        parts = [[column for column in self.columns[1:_PRINTED_COLUMNS] if column.name != "failed_limits"]]
         parts += [further[first : first + _FURTHER_COLUMNS] for first in range(0, len(further), _FURTHER_COLUMNS)]
         tables = "\n\n".join(repr(Table([*keys, *columns], self.stored_rows)) for columns in parts)
+        failed = [
+            f"{row['segment']} fails {row['failed_limits']}." for row in self.stored_rows if row.get("failed_limits")
+        ]
         tolerances = {f"{each.tolerance_mm:g} {each.lattice.unit}" for each in self.comparisons}
         footer = (
             f"Convention {', '.join(conventions)}; {self.protocol.border} border; "
             f"surface Dice tolerance {tolerances.pop() if len(tolerances) == 1 else 'per structure'}."
         )
-        return "\n".join([tables, "", footer, *grouped_notes(self.comparisons)])
+        return "\n".join([tables, "", footer, *map(readable, failed), *grouped_notes(self.comparisons)])
 
     def _details(self, rows_of: Callable[[Comparison], tuple[list[Column], list[Row]]]) -> ResultTable:
         parts = [rows_of(comparison) for comparison in self.comparisons if comparison.status != "unpaired"]
@@ -171,31 +181,57 @@ class Result(ResultTable):
         return ResultTable(Table(columns, rows), self.inputs, self.origin)
 
 
+@documents_options
 def compare(
     reference: Source,
     test: Source,
     reference_segment: str | int | None = None,
     test_segment: str | int | None = None,
     *,
+    protocol: Any = None,
     image: Source = None,
+    dose: Source = None,
     workers: int | None = None,
     progress: Progress = no_progress,
     **options: Any,
 ) -> Result:
-    """Compare every paired segment of two inputs, or the two segments given by name, ID or label value."""
-    protocol = Protocol.of(**options)
+    """Compare every paired segment of two inputs, or two chosen segments. Bad input raises `InputError`.
+
+    Parameters
+    ----------
+    reference, test
+        Each a file, a folder with one file per structure, a SimpleITK or nibabel image, or an array with `spacing`.
+    reference_segment, test_segment
+        One segment of each, by name, ID or label value. If only one is given, its partner is found as usual.
+    protocol
+        A JSON file, a dict or a `Protocol`. The other parameters below take the place of what it says.
+    image
+        The path of the image, whose grid an input takes if it has none.
+    dose
+        The path of a dose, for a measure that reads it.
+    workers
+        1 reads the inputs one after the other.
+    progress
+        Is called with (pairs done, pairs in all), and stops the work by raising `Cancelled`.
+
+    Returns
+    -------
+    Result
+        One row per pair of segments. Lengths are in mm and volumes in mm³.
+    """
+    further_inputs = [protocol, image, dose, options.get("labels")]
+    protocol = Protocol.of(protocol, **options)
     if protocol.spacing is not None and all(isinstance(each, str | PathLike) for each in (reference, test)):
         raise InputError(
             "spacing= is for arrays, but both inputs are files: leave it out, or give pixel_size= for PNG."
         )
     items = [CaseInput("", side, absolute_source(source)) for side, source in ((REFERENCE, reference), ("test", test))]
-    case = Case("", list(with_tables(items, protocol)), image=checked_image(image))
+    case = Case("", list(with_tables(items, protocol)), image=checked_volume(image), dose=checked_volume(dose))
     first, second = _read_both(reference, test, case, protocol, checked_workers(workers))
     read = ReadCase(case, protocol, [first, second])
-    read.aligned([first, second])  # Inputs that do not fit each other matter more than their names.
+    read.aligned_pair(0, 1)  # Inputs that do not fit each other matter more than their names.
     pairs = read.pairs(0, 1, (reference_segment, test_segment))
     protocol.check_names([*(pair.name for pair in pairs), *(each.title for each in first.segments + second.segments)])
-    further_inputs = [image, *(options.get(name) for name in FILE_OPTIONS)]
     return Result(first, second, protocol, read.compare(0, 1, pairs, progress), further_inputs)
 
 

@@ -19,15 +19,16 @@ from segment_comparison.geometry.grid import Floats
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.cases import Cases, named_folders
 from segment_comparison.inputs.formats import split_extension
-from segment_comparison.inputs.manifest import Manifest, study_items
+from segment_comparison.inputs.manifest import Listed, Manifest, study_items
 from segment_comparison.names import listed
 from segment_comparison.outputs.seg_nrrd import write_seg_nrrd
 from segment_comparison.paths import absolute_source, file_name
 from segment_comparison.progress import Heartbeat, with_heartbeat
+from segment_comparison.protocol.protocol import documents_options
 from segment_comparison.protocol.values import parse_choice
 from segment_comparison.statistics.groups import RATERS_TO_RESAMPLE, Group, structures_of
 from segment_comparison.statistics.raters import agreement_table, williams_table
-from segment_comparison.statistics.summary import summarised, summary_table, worst_table
+from segment_comparison.statistics.summary import summary_table, worst_table
 from segment_comparison.table import Table
 
 ONLY_CASE = "case"
@@ -54,8 +55,19 @@ class StudyResult(CohortResult):
         """The humans, and then the algorithms."""
         return list(self.cohort.sides)
 
-    def agreement_matrix(self, segment: str, measure: str = "tanimoto", convention: str | None = None) -> Floats:
-        """Means in the order of `raters`, with repeated runs on the diagonal and NaN where nothing was compared."""
+    def agreement_matrix(self, segment: str, measure: str | None = None, convention: str | None = None) -> Floats:
+        """Means in the order of `raters`, with repeated runs on the diagonal and NaN where nothing was compared.
+
+        Parameters
+        ----------
+        segment
+            The structure.
+        measure
+            A leading measure, dice or hausdorff95_mm. By default, the first leading one.
+        convention
+            Which one, in a study that has several. By default, the first.
+        """
+        measure = measure or self.leading[0].name
         table = self.tables["agreement"].rows()
         rows = [row for row in table if (row["segment"], row["measure"]) == (str(segment), measure)]
         rows = [row for row in rows if row["convention"] == (convention or rows[0]["convention"])]
@@ -69,7 +81,10 @@ class StudyResult(CohortResult):
         return matrix
 
     def consensus(self, case: str, method: str | None = None) -> Segmentation:
-        """Of the first runs of all the case's humans, which are read again. By default, by the study's method."""
+        """The consensus of the first runs of all humans in `case`, which are read again.
+
+        `method` is majority or staple, and by default the study's.
+        """
         method = parse_choice(
             method or self.protocol.consensus.replace("none", "majority"), "consensus", _CONSENSUS_WORDS
         )
@@ -112,15 +127,15 @@ class StudyResult(CohortResult):
         from segment_comparison.statistics.correlations import correlations_table, measure_sets_table, normality_table
         from segment_comparison.statistics.volumes import rater_volumes_table
 
-        each, measures, humans = partial(with_heartbeat, heartbeat=heartbeat), summarised(self), set(self.cohort.humans)
+        each, humans = partial(with_heartbeat, heartbeat=heartbeat), set(self.cohort.humans)
         groups = self._groups(each(structures))
         between = [group for group in groups if group.key["kind"] == "between" and group.scored.rows]
-        yield summary_table(each(groups), [KIND, ALGORITHM], measures, humans)
+        yield summary_table(each(groups), [KIND, ALGORITHM], self, humans)
         yield correlations_table(each(between), self, humans)
         yield normality_table(each(between), self)
         yield measure_sets_table(each(between), self)
         yield agreement_table(each(structures), self.headline)
-        yield williams_table(each(structures), self.headline, humans)
+        yield williams_table(each(structures), self.headline, humans, self.protocol.williams_margin)
         yield rater_volumes_table(each(groups), self)
         yield worst_table(each(groups), self.cohort.identity_columns, self)
         raters = self._finished.against_consensus
@@ -128,7 +143,7 @@ class StudyResult(CohortResult):
         by_rater = [
             own for group in structures_of(raters.stored_rows) for own in group.split("rater", order=self.raters)
         ]
-        yield summary_table(each(by_rater), [RATER], measures, (), "consensus_summary", "Summary against the consensus")
+        yield summary_table(each(by_rater), [RATER], self, (), "consensus_summary", "Summary against the consensus")
 
     def _groups(self, structures: Iterable[Group]) -> list[Group]:
         by_kind = (group for structure in structures for group in structure.split("kind", order=KINDS))
@@ -153,19 +168,20 @@ class StudyResult(CohortResult):
         if self.tables["williams"].rows():
             words += (
                 " Algorithms were placed against human variability by Williams' index, over the cases that at least "
-                "two humans had outlined."
+                "two humans had outlined. An algorithm was within that variability if the whole interval lay above "
+                f"{self.protocol.williams_margin:g}."
             )
         return words
 
     def _remarks(self) -> list[str]:
-        sets = [
+        return [
             f"{row['segment']}: the smallest set of complementary measures is {row['smallest_set']}."
             for row in self.tables["measure_sets"].rows()
             if not row["notes"] and not self.protocol.is_all
         ]
-        return [*sets, *super()._remarks()]
 
 
+@documents_options
 def study(
     manifest: Manifest | Mapping[str, Cases] | Sequence[str | Path],
     **options: Any,
@@ -177,12 +193,16 @@ def study(
     manifest
         A CSV or xlsx file, its rows as dicts, a list of raters' folders, or a dict of raters' names to their cases.
         A list or a dict of files, one per rater, is one case.
-    consensus
-        majority, staple or none.
-    out, report, title, progress, executor, scheduler, **options
+    protocol, out, image, dose, covariates, report, workers, progress, executor, scheduler
         As for `batch`.
+
+    Returns
+    -------
+    StudyResult
+        One row per case, pair of outlines and structure, and their statistics.
     """
-    return run_cohort(StudyResult, _cohort(manifest), manifest, **options)
+    cohort, listing = _cohort(manifest)
+    return run_cohort(StudyResult, cohort, manifest, listing, **options)
 
 
 def named_raters(paths: Sequence[Cases]) -> dict[str, Cases]:
@@ -195,7 +215,7 @@ def named_raters(paths: Sequence[Cases]) -> dict[str, Cases]:
     return short if len(short) == len(named) else named
 
 
-def _cohort(manifest: Any) -> Cohort:
+def _cohort(manifest: Any) -> tuple[Cohort, Listed]:
     if (
         isinstance(manifest, list | tuple)
         and manifest
@@ -205,16 +225,18 @@ def _cohort(manifest: Any) -> Cohort:
     if not isinstance(manifest, Mapping):
         if isinstance(path := absolute_source(manifest), Path) and split_extension(path.name):
             raise InputError(f"{manifest} is one segmentation, and a study needs two: add the other raters' files.")
-        return study_cohort(study_items(manifest))
+        listing = study_items(manifest)
+        cohort = study_cohort(listing.items)
+        return replace(cohort, notes=[*cohort.notes, *listing.notes]), listing
     single = [source for source in manifest.values() if _is_one_segmentation(source)]
     if not single:
-        return study_cohort_of_folders(manifest)
+        return study_cohort_of_folders(manifest), Listed([])
     if len(single) < len(manifest):
         raise InputError(
             "Some raters have one segmentation and others a folder of cases: give only files or only folders, or "
             "list them in a manifest."
         )
-    return study_cohort_of_folders({rater: {ONLY_CASE: source} for rater, source in manifest.items()})
+    return study_cohort_of_folders({rater: {ONLY_CASE: source} for rater, source in manifest.items()}), Listed([])
 
 
 def _is_one_segmentation(source: object) -> bool:

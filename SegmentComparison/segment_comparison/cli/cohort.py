@@ -15,6 +15,7 @@ from segment_comparison.cli.options import add_common_options, options_from
 from segment_comparison.errors import InputError, require_packages
 from segment_comparison.inputs.cases import Cases, named_folders
 from segment_comparison.outputs.folder import check_output
+from segment_comparison.protocol.protocol import STUDY_OPTIONS
 from segment_comparison.storage import check_writable_folder
 from segment_comparison.table import readable
 
@@ -35,7 +36,7 @@ def add_batch(subparsers: Any) -> None:
         "and not_annotated",
     )
     parser.add_argument("tests", metavar="[NAME=]TEST_DIR", nargs="*", help="one folder per method")
-    _add_run_options(parser, without=["consensus"])
+    _add_run_options(parser, without=STUDY_OPTIONS)
     parser.set_defaults(run=_run_batch)
 
 
@@ -49,7 +50,9 @@ def _run_batch(arguments: argparse.Namespace) -> int:
 def _add_run_options(parser: argparse.ArgumentParser, without: Sequence[str] = ()) -> None:
     parser.add_argument("--out", metavar="DIR", required=True, help="the folder for the tables and the report")
     parser.add_argument("--no-report", action="store_true", help="skip report.html and statistics.xlsx")
-    parser.add_argument("--title", help="the report's heading")
+    parser.add_argument(
+        "--covariates", metavar="FILE", help="a CSV or xlsx file with a column case, to add to the rows"
+    )
     parser.add_argument("--figures", metavar="DIR", help="every figure as SVG and PNG")
     parser.add_argument("--xlsx", metavar="FILE.xlsx", type=_workbook, help="all tables, every comparison included")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler (needs the extra 'dask')")
@@ -67,7 +70,7 @@ def _check_further_outputs(arguments: argparse.Namespace) -> None:
 
 
 def _run_options_from(arguments: argparse.Namespace) -> dict[str, Any]:
-    own = {"out": arguments.out, "report": not arguments.no_report, "title": arguments.title}
+    own = {"out": arguments.out, "report": not arguments.no_report}
     return {**own, "scheduler": arguments.scheduler, **options_from(arguments)}
 
 

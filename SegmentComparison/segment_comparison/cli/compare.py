@@ -15,7 +15,7 @@ from segment_comparison.measures.catalogue import NOTES, columns_for
 from segment_comparison.measures.on_request import ON_REQUEST
 from segment_comparison.outputs.folder import check_output
 from segment_comparison.paths import expanded, resolved
-from segment_comparison.protocol.protocol import FILE_OPTIONS, Protocol
+from segment_comparison.protocol.protocol import FILE_OPTIONS, STUDY_OPTIONS, Protocol
 from segment_comparison.storage import is_stream, standard_stream
 
 _OUTPUTS = {
@@ -52,7 +52,7 @@ def add_compare(subparsers: Any) -> None:
     add("--show", metavar="NAME", help="the segment of the surface, map and histogram (default: the first)")
     add("--axis", choices=("axial", "coronal", "sagittal"), help="of --slices (default: as the image was sliced)")
     add("--methods", action="store_true", help="print a paragraph for a paper's methods section")
-    add_common_options(parser, without=["consensus"])
+    add_common_options(parser, without=STUDY_OPTIONS)
     parser.set_defaults(run=_run)
 
 
@@ -73,7 +73,7 @@ def _run(arguments: argparse.Namespace) -> int:
 
 
 def _check_outputs(outputs: dict[str, str], arguments: argparse.Namespace) -> None:
-    inputs = [getattr(arguments, name) for name in ("reference", "test", "image", *FILE_OPTIONS)]
+    inputs = [getattr(arguments, name) for name in ("reference", "test", "protocol", "image", "dose", *FILE_OPTIONS)]
     for name, path in outputs.items():
         endings = _OUTPUTS[name][0]
         if endings and Path(path).suffix.lower() not in endings:

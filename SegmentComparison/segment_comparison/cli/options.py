@@ -10,6 +10,7 @@ from segment_comparison.protocol.protocol import OPTIONS
 def add_common_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     """A flag for each option of the protocol, `without` those that the command has no use for."""
     add = parser.add_argument_group("the protocol").add_argument
+    add("--protocol", metavar="FILE", help="A saved protocol. The options below take the place of what it says.")
     for name, option in OPTIONS.items():
         if name not in without and (metavar := option.example or "|".join(filter(None, option.choices))):
             several: dict[str, Any] = {"action": "append"} if option.several else {}
@@ -20,10 +21,11 @@ def add_common_options(parser: argparse.ArgumentParser, without: Collection[str]
     parser.add_argument(
         "--image", metavar="PATH", help="the image, such as a CT, whose grid an RTSTRUCT or a mesh takes"
     )
+    parser.add_argument("--dose", metavar="PATH", help="the dose, which is kept with the case")
     parser.add_argument("--workers", metavar="N", type=int, help="how many cores to use (default: all)")
 
 
 def options_from(arguments: argparse.Namespace) -> dict[str, Any]:
     """Those of the common options that `arguments` has."""
-    names = (*OPTIONS, "image", "workers")
+    names = (*OPTIONS, "protocol", "image", "dose", "covariates", "workers")
     return {name: value for name in names if (value := getattr(arguments, name, None)) is not None}

@@ -5,7 +5,7 @@ import logging
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -45,6 +45,7 @@ KIND = text(
     "algorithms: two algorithms, or two runs of one.",
 )
 ALGORITHM = text("algorithm", "Algorithm", "For the kinds algorithm and algorithms, which it is.")
+MISSED_BY = text("missed_by", "Missed by", "The rater who lacks a structure that the other has outlined.")
 STUDY_IDENTITY = (
     CASE,
     RATER_A,
@@ -64,8 +65,14 @@ class Case:
     is_study: bool = False
     image: Any = None
     """The image's path. Its grid is read only for an input that has none."""
+    dose: Any = None
+    """The dose's path. Only a measure that needs it reads it."""
+    covariates: Mapping[str, Value] = field(default_factory=dict)
+    """Such as the scanner or the patient's age. They appear in the rows, and shape no number."""
     lent_table: LabelMap | None = None
     """The dataset.json of the run's other inputs, which names the labels of those that have none."""
+    lender: str = REFERENCE
+    """The side that has the `lent_table`."""
 
     @cached_property
     def pairs(self) -> list[tuple[int, int]]:
@@ -125,6 +132,8 @@ class Outcome(NamedTuple):
     rows: Sequence[ScoredRow] = ()
     is_2d: bool = False
     calibrated: bool = True
+    is_structure_set: bool = False
+    """Whether the reference is made of contours, in which organs are outlined only when they are needed."""
     failure: Failure | None = None
 
 
@@ -158,6 +167,11 @@ class Cohort:
     @property
     def identity_columns(self) -> Sequence[Column]:
         return STUDY_IDENTITY if self.is_study else (CASE, METHOD)
+
+    @property
+    def covariate_columns(self) -> list[Column]:
+        definition, values = "A covariate of the case.", self.cases[0].covariates
+        return [Column(name, name, "", definition, isinstance(value, str)) for name, value in values.items()]
 
     @property
     def items(self) -> list[CaseInput]:
@@ -297,3 +311,8 @@ def _repeated_files(cases: Sequence[Case]) -> list[str]:
         if any(paths[a] and paths[a] == paths[b] for a, b in case.pairs):
             repeating.append(case.name)
     return [f"One file is listed twice, and agrees with itself, in {listed(repeating)}."] if repeating else []
+
+
+def missed_by(row: Row) -> str:
+    """In a study's `row`, the rater who lacks the structure. Between humans, the order of the two is arbitrary."""
+    return str({"missing": row["rater_b"], "extra": row["rater_a"]}.get(str(row["status"]), ""))

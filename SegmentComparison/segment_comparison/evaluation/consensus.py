@@ -100,7 +100,7 @@ def against_consensus(
     found = found or {NO_SEGMENT: (Pair(NO_SEGMENT, None, None), None)}
     ignored = others.segments[-1] if len(others.segments) > len(keys) else None
     pairs = with_ignored((pair for pair, _ in found.values()), ignored, read.ignored(number, naming))
-    return [(each, found[each.name][1]) for each in read.aligned([others, rater]).compare(others, rater, pairs)]
+    return [(each, found[each.name][1]) for each in read.compare(others, number, pairs)]
 
 
 def _abstains(read: ReadCase, number: int, naming: Naming) -> set[str]:

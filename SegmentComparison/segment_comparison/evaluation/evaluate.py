@@ -63,7 +63,7 @@ def evaluate(case: Case, protocol: Protocol, spread: Spread = one_by_one, shares
         raise
     except Exception:
         result = _piece_by_piece(case, protocol, spread)
-    paths = [path for path in (*(item.path for item in case.items), case.image) if isinstance(path, Path)]
+    paths = [path for path in (*(item.path for item in case.items), case.image, case.dose) if isinstance(path, Path)]
     shortened = cache(lambda failure: replace(failure, reason=_without_places(failure.reason, paths)))
     pairs, raters = (
         [each._replace(failure=shortened(each.failure)) if each.failure else each for each in outcomes]
@@ -108,7 +108,7 @@ def _score_pairs(read: ReadCase, pairs: Sequence[tuple[int, int]], failure: Fail
 
 def _score_pair(read: ReadCase, first: int, second: int, measures: Sequence[Measure]) -> Outcome:
     (reference, one), (test, other) = read.input(first), read.input(second)
-    lattice = read.aligned([reference, test]).lattice
+    lattice = read.aligned_pair(first, second).lattice
     try:
         matches, naming = read.matcher.matches(one, other)
     except MappingNeededError:
@@ -125,7 +125,8 @@ def _score_pair(read: ReadCase, first: int, second: int, measures: Sequence[Meas
     if spares := _one_sided(each for each in matches if each.unpaired or each.key in naming.guessed):
         with suppress(InputError):  # Then the rows stay as they are.
             rows += list(scored(spares))
-    return Outcome((first, second), rows, lattice.flat_axis is not None, lattice.calibrated)
+    is_drawn = not read.case.is_study and reference.has_contours
+    return Outcome((first, second), rows, lattice.flat_axis is not None, lattice.calibrated, is_drawn)
 
 
 def _one_sided(matches: Iterable[Match]) -> list[Match]:

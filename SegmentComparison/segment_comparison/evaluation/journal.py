@@ -9,6 +9,8 @@ import pickle
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,14 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import Case, CaseResult, Failure, Outcome, ScoredRow
 from segment_comparison.evaluation.read_case import located_listing
+from segment_comparison.inputs.formats.folder import format_of
 from segment_comparison.inputs.sources import files_of
 from segment_comparison.measures.catalogue import measures_for
+from segment_comparison.measures.measure import Measure
 from segment_comparison.measures.notes import note
 from segment_comparison.pairing.listing import Entry, Listing
 from segment_comparison.paths import unlimited
-from segment_comparison.protocol.protocol import Protocol
+from segment_comparison.protocol.protocol import OPTIONS, Protocol
 from segment_comparison.storage import explaining, patiently, replacing, stored_object
 from segment_comparison.version import __version__
 
@@ -39,6 +43,8 @@ class Journal:
 
     def __init__(self, folder: Path, cases: Sequence[Case], protocol: Protocol) -> None:
         self._path = folder / JOURNAL
+        # Nothing else would tell that a user's formula has changed.
+        self._may_resume = all(each.version for each in protocol.own_measures)
         self._cases, self._fingerprints = {case.name: case for case in cases}, fingerprints(cases, protocol)
         self._lines: dict[str, bytes] = {}
         self._waiting: list[bytes] = []
@@ -57,7 +63,7 @@ class Journal:
                 if line == _with_checksum(line.rpartition(_CHECKSUM)[0]):
                     whole_lines.append(line)
                     record = json.loads(line)
-                    if self._fingerprints.get(name := record["case"]) == record["fingerprint"]:
+                    if self._fingerprints.get(name := record["case"]) == record["fingerprint"] and self._may_resume:
                         results[name], self._lines[name] = _restored(record, self._cases[name]), line
         self._rewrite(whole_lines)  # drops a cut line, onto which the next would be written
         return results
@@ -112,8 +118,33 @@ def _with_checksum(fields: bytes) -> bytes:
 
 def fingerprints(cases: Iterable[Case], protocol: Protocol) -> dict[str, str]:
     """By case, a digest that changes whenever anything that shapes its numbers may have changed."""
-    shared = _digest(__version__, FORMAT_VERSION, [measure.name for measure in measures_for(protocol)], protocol)
-    return {case.name: _digest(shared, case.items, case.image, case.lent_table) for case in cases}
+    options = {key: getattr(protocol, key) for key, option in OPTIONS.items() if not option.is_applied_later}
+    options["structures"] = {
+        name: replace(rules, limits=(), if_absent=None) for name, rules in protocol.structures.items()
+    }
+    options["measures"] = [
+        replace(each, formula=repr) if isinstance(each, Measure) else each for each in protocol.measures
+    ]
+    shared = _digest(__version__, FORMAT_VERSION, [measure.name for measure in measures_for(protocol)], options)
+    state = cache(_volume_state)
+    return {
+        case.name: _digest(shared, case.items, state(case.image), state(case.dose), case.lent_table, case.lender)
+        for case in cases
+    }
+
+
+def _volume_state(volume: object) -> str:
+    """Without opening a DICOM series, which most cases never need. One slice stands for all beside it."""
+    if isinstance(volume, Path) and format_of(volume) in ("dicom", None):
+        folder = volume if volume.is_dir() else volume.parent
+        return _digest(
+            [
+                _size_and_times(file)
+                for file in (volume, *sorted(folder.rglob("*")))
+                if format_of(file) in ("dicom", None)
+            ]
+        )
+    return _digest(volume)
 
 
 def _restored(record: dict[str, Any], case: Case) -> CaseResult:
@@ -124,8 +155,8 @@ def _restored(record: dict[str, Any], case: Case) -> CaseResult:
     ]
     pairs, against_consensus = (
         [
-            Outcome(tuple(inputs), list(map(_restored_row, rows)), is_2d, calibrated, failure and Failure(**failure))
-            for inputs, rows, is_2d, calibrated, failure in record[name]
+            Outcome._make((tuple(inputs), list(map(_restored_row, rows)), *facts, failure and Failure(**failure)))
+            for inputs, rows, *facts, failure in record[name]
         ]
         for name in ("pairs", "against_consensus")
     )

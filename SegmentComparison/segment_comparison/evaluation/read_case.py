@@ -10,7 +10,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import Case, Failure
 from segment_comparison.geometry.alignment import lies_on_its_grid
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
-from segment_comparison.inputs.cases import CaseInput
+from segment_comparison.inputs.cases import REFERENCE, CaseInput
 from segment_comparison.inputs.colours import label_title, number_in
 from segment_comparison.inputs.sources import Source, existing_path, image_grid, read_segmentation
 from segment_comparison.measures.aligned import Aligned
@@ -45,9 +45,9 @@ class Matcher:
 
     def naming(self, sides: Sequence[Sequence[Listing]], *, complete: bool = False, selects: bool = True) -> Naming:
         """The structures of these `sides`. Unless they are `complete`, a name that none of them has is no error."""
-        labels, segments = self._protocol.labels, self._protocol.segments if selects else ()
-        case = self._case
-        return survey(sides, labels, segments, symmetric=case.is_study, complete=complete, lent_table=case.lent_table)
+        protocol, case = self._protocol, self._case
+        further: dict[str, Any] = {"lent_table": case.lent_table, "declared": protocol.declared, "selects": selects}
+        return survey(sides, protocol.labels, protocol.segments, symmetric=case.is_study, complete=complete, **further)
 
     def matches(self, first: Listing, second: Listing, naming: Naming | None = None) -> _Answer:
         """By a `naming` of several cases, or else by the two alone."""
@@ -100,6 +100,12 @@ class ReadCase:
         """The segments that the `matches` of two inputs stand for."""
         pairs = pairs_of(self.input(first)[0], self.input(second)[0], matches)
         ignored = self.ignored(first, naming), self.ignored(second, naming)
+        is_lent = self.case.lent_table and not (self.input(first)[1].table or self.input(second)[1].table)
+        if any(ignored) and is_lent and self.case.lender not in (REFERENCE, self.case.items[first].side):
+            raise InputError(
+                f"The input holds a value that only the dataset.json of {self.case.lender} calls the ignore label: "
+                "give that file as --labels (labels=) to use it for all."
+            )
         # The user may have chosen to compare the ignored segment itself.
         return pairs if ignored[0] and ignored[0] is pairs[0].reference else with_ignored(pairs, *ignored)
 
@@ -109,17 +115,27 @@ class ReadCase:
         return ignored_by(*self.input(number), naming) if may_ignore else None
 
     def compare(
-        self, first: int, second: int, pairs: Sequence[Pair], progress: Progress = no_progress
+        self, first: int | Segmentation, second: int, pairs: Sequence[Pair], progress: Progress = no_progress
     ) -> list[Comparison]:
-        """One comparison for each of the `pairs` of two inputs, and each convention."""
-        reference, test = self.input(first)[0], self.input(second)[0]
-        return self.aligned([reference, test]).compare(reference, test, pairs, progress)
+        """One comparison for each of the `pairs` of two inputs, and each convention. `first` may be a consensus."""
+        reference, test = self.input(first)[0] if isinstance(first, int) else first, self.input(second)[0]
+        comparisons = self.aligned_pair(first, second).compare(reference, test, pairs, progress)
+        for each in comparisons:
+            each.image, each.dose = self.case.image, self.case.dose
+        return comparisons
 
-    def aligned(self, inputs: Sequence[Segmentation]) -> Aligned:
-        """The lattice of just these `inputs`. Inputs of one geometry share it, and so their surfaces."""
-        key = tuple(dict.fromkeys(map(self._geometry, inputs) if len(self.inputs) > 2 else inputs))
-        if key not in self._aligned:
-            self._aligned[key] = Aligned(inputs, self.protocol)
+    def aligned_pair(self, first: int | Segmentation, second: int) -> Aligned:
+        """On the grid that the protocol chooses. By default, an algorithm meets a human on the human's."""
+        items = self.case.items
+        meets_human = items[second].is_algorithm and not (isinstance(first, int) and items[first].is_algorithm)
+        inputs = [self.input(first)[0] if isinstance(first, int) else first, self.input(second)[0]]
+        return self.aligned(inputs, self.protocol.grid == "reference" or (self.protocol.grid is None and meets_human))
+
+    def aligned(self, inputs: Sequence[Segmentation], onto_first: bool = False) -> Aligned:
+        """The finest lattice of just these `inputs`, or the first's. Inputs of one geometry share their surfaces."""
+        geometries = tuple(dict.fromkeys(map(self._geometry, inputs) if len(self.inputs) > 2 else inputs))
+        if (key := (geometries, onto_first and len(geometries) > 1)) not in self._aligned:
+            self._aligned[key] = Aligned(inputs, self.protocol, inputs[0] if onto_first else None)
         return self._aligned[key]
 
     def share_searches(self) -> None:
@@ -201,6 +217,6 @@ def meant_names(name: str, naming: Naming) -> set[str]:
     return set(map(name_key, (name, label_title(value), *named)))
 
 
-def checked_image(image: Any) -> Any:
-    """The option `image=`. It is read only when an input needs it, but a mistyped path is refused at once."""
+def checked_volume(image: Any) -> Any:
+    """The option `image=` or `dose=`. It is read only when it is needed, but a mistyped path is refused at once."""
     return image if image is None or isinstance(image, Segmentation) else existing_path(image).absolute()

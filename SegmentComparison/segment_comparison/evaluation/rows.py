@@ -7,12 +7,13 @@ called, and whether a name that one input lacks was missed or is one that this m
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import (
     CASE,
+    MISSED_BY,
     SPACE,
     Case,
     CaseResult,
@@ -20,13 +21,15 @@ from segment_comparison.evaluation.case import (
     Outcome,
     ScoredRow,
     check_comparisons,
+    missed_by,
 )
 from segment_comparison.evaluation.consensus import FEWEST_VOTERS, voters_of
 from segment_comparison.evaluation.read_case import Matcher, not_annotated
+from segment_comparison.evaluation.verdicts import VERDICT_COLUMNS, judged, not_scored, note_cells
 from segment_comparison.geometry.segmentation import Pair
 from segment_comparison.inputs.cases import CaseInput
 from segment_comparison.measures.catalogue import NOTES, columns_for, measures_for
-from segment_comparison.measures.notes import Note, given_notes, note
+from segment_comparison.measures.notes import given_notes, note
 from segment_comparison.names import name_key
 from segment_comparison.pairing.listing import Key, Listing
 from segment_comparison.pairing.naming import Naming
@@ -50,7 +53,7 @@ AGAINST_CONSENSUS = (
 
 def row_of(scored: ScoredRow, names: Sequence[str]) -> Row:
     """Its values under the `names` of the measures, with its notes as sentences and as codes."""
-    return dict(zip(names, scored.values, strict=True)) | _note_cells(scored.notes)
+    return dict(zip(names, scored.values, strict=True)) | note_cells(scored.notes)
 
 
 def results_table(
@@ -58,6 +61,9 @@ def results_table(
 ) -> Table:
     """The `rows` of one comparison or, after the columns of their `identity`, those of a run."""
     own = columns_for(protocol)
+    if protocol.structures or protocol.limits:
+        rows = [judged(row, protocol, calibrated) for row in rows]
+        own[2:2] = VERDICT_COLUMNS * protocol.has_limits
     shown = [column.in_space(calibrated, is_2d) for column in own]
     if not calibrated:
         names = {before.name: after.name for before, after in zip(own, shown, strict=True)}
@@ -83,7 +89,6 @@ class RowMaker:
         self._matcher, self._known = Matcher(protocol, cohort.cases[0]), listings_by_side(cohort, results)
         self._measures = measures_for(protocol)
         self._names = [measure.name for measure in self._measures]
-        self._unscored = {each.name: math.nan for each in self._measures if each.needs != "nothing"}
         self._order = {name: position for position, name in enumerate(naming.names)}
         self._shared = [each.name for each in naming.structures.values() if each.is_shared]
         self._of_sides: dict[object, tuple[Naming, set[str]]] = {}
@@ -99,17 +104,23 @@ class RowMaker:
             result = self._results[case.name]
             for outcome in result.pairs:
                 identity = case.identity((outcome.inputs[0], outcome.inputs[1]))
-                rows += self._rows(identity, outcome, self._of_pair(case, result, outcome))
+                rows += self._rows({**identity, **case.covariates}, outcome, self._of_pair(case, result, outcome))
             for outcome in result.against_consensus:
                 item, voters = case.items[outcome.inputs[0]], len(outcome.inputs) - 1
                 identity = {"case": case.name, "rater": item.side, "run": item.run}
-                identity |= {"consensus": self._protocol.consensus, "voters": voters}
+                identity |= {"consensus": self._protocol.consensus, "voters": voters, **case.covariates}
                 rater_rows += self._rows(identity, outcome, self._of_rater(case, item, outcome))
             check_comparisons(len(rows))
         if all(row["status"] == "error" for row in rows):
             raise InputError(f"No case could be compared. In {rows[0]['case']}: {rows[0]['notes']}")
         table = partial(results_table, self._protocol, calibrated=self._calibrated, is_2d=self._is_2d)
-        return table(rows, identity=self._cohort.identity_columns), table(rater_rows, identity=AGAINST_CONSENSUS)
+        cohort = self._cohort
+        for row in rows if cohort.is_study else ():
+            row[MISSED_BY.name] = missed_by(row)
+        columns = [*cohort.identity_columns, *[MISSED_BY] * cohort.is_study, *cohort.covariate_columns]
+        return table(rows, identity=columns), table(
+            rater_rows, identity=[*AGAINST_CONSENSUS, *cohort.covariate_columns]
+        )
 
     def _rows(self, identity: Row, outcome: Outcome, rows: Iterator[Row]) -> list[Row]:
         try:
@@ -119,7 +130,10 @@ class RowMaker:
         except InputError as error:
             blank: Row = {each.name: "" if each.is_text else math.nan for each in self._measures}
             return [identity | blank | {"status": "error", "space": "", "version": __version__, "notes": str(error)}]
-        identity = identity | {"space": "2D" if outcome.is_2d else "3D"}
+        identity = identity | {
+            "space": "2D" if outcome.is_2d else "3D",
+            "is_structure_set": int(outcome.is_structure_set),
+        }
         return [identity | row for row in ordered]
 
     def _of_pair(self, case: Case, result: CaseResult, outcome: Outcome) -> Iterator[Row]:
@@ -145,9 +159,9 @@ class RowMaker:
             for scored in found:
                 row = row_of(scored, self._names) | {"segment": name, "members": _members_text(members)}
                 if name_key(name) in skipped:
-                    yield self._not_scored(row, "unpaired", [note("not_annotated")])
+                    yield not_scored(row, self._measures, "unpaired", [note("not_annotated")])
                 elif each.unpaired and row["status"] != "unpaired":
-                    yield self._not_scored(row, "unpaired", given_notes(each.notes))
+                    yield not_scored(row, self._measures, "unpaired", given_notes(each.notes))
                 else:
                     yield row
             if not found:
@@ -166,7 +180,7 @@ class RowMaker:
             for row in (row_of(each, self._names) | {"segment": name} for each in own):
                 is_unused = name in unused and row["status"] == "missing"
                 code = "not_annotated" if name_key(name) in skipped else "never_named" * is_unused
-                yield self._not_scored(row, "unpaired", [note(code)]) if code else row
+                yield not_scored(row, self._measures, "unpaired", [note(code)]) if code else row
             if not own:
                 yield from self._absent(name, outcome, name_key(name) in skipped)
 
@@ -198,17 +212,9 @@ class RowMaker:
         row = row_of(outcome.rows[0], self._names) | cells | {"members": _members_text(((), ()))}
         for convention in [each.name for each in self._protocol.conventions] or [str(row["convention"])]:
             status, notes = ("unpaired", [note("not_annotated")]) if is_skipped else ("both_empty", [])
-            yield self._not_scored(row | {"convention": convention}, status, notes)
-
-    def _not_scored(self, row: Row, status: str, notes: Iterable[Note]) -> Row:
-        return row | self._unscored | {"status": status, "kappa_region": "none"} | _note_cells(tuple(notes))
+            yield not_scored(row | {"convention": convention}, self._measures, status, notes)
 
 
 def _is_among(match: Match, stored: Mapping[object, object]) -> bool:
     members = match.reference, match.test
     return not any(members) or (members, False) in stored or (match.unpaired and (members, True) in stored)
-
-
-@lru_cache(maxsize=1024)
-def _note_cells(notes: tuple[Note, ...]) -> Row:
-    return {"notes": " ".join(dict.fromkeys(map(str, notes))), "note_codes": " ".join(each.code for each in notes)}

@@ -17,6 +17,7 @@ import numpy as np
 
 from segment_comparison.errors import Cancelled, InputError
 from segment_comparison.evaluation.case import Case, CaseResult, Cohort, check_comparisons, check_files
+from segment_comparison.evaluation.doubts import doubts_about
 from segment_comparison.evaluation.evaluate import Task, evaluate, steps_of
 from segment_comparison.evaluation.journal import Journal
 from segment_comparison.evaluation.read_case import Matcher, located_listing, meant_names, with_tables
@@ -30,6 +31,7 @@ from segment_comparison.inputs.formats import IMAGE_FORMATS
 from segment_comparison.inputs.formats.folder import format_of, structure_files
 from segment_comparison.inputs.formats.metadata import described_segment
 from segment_comparison.inputs.formats.nrrd import open_nrrd
+from segment_comparison.measures.methods import methods_text
 from segment_comparison.names import listed, name_key
 from segment_comparison.pairing.labels import LabelMap, distinct_tables
 from segment_comparison.pairing.listing import Listing, describe
@@ -53,7 +55,12 @@ class Finished(NamedTuple):
     comparisons: Table
     against_consensus: Table
     notes: list[str]
-    resumed_cases: int
+    """What was left out of the run, and what casts doubt on it."""
+    methods: str
+    """The methods text, up to the statistics."""
+    resumed_cases: int = 0
+    knows_protocol: bool = True
+    """False for the folder of a release that wrote none."""
 
 
 def run_cases(
@@ -66,11 +73,13 @@ def run_cases(
     total = sum(map(steps_of, cohort.cases))
     tasks = _Tasks(executor, total - sum(map(steps_of, to_do)))
     holds_images = not all(isinstance(item.source, Path | Segmentation | None) for item in cohort.items)
+    # Another process cannot import a function from a script or a console.
+    may_leave_process = not protocol.own_measures
 
     def heartbeat() -> None:
         if isinstance(executor, Cluster):
             executor.check_connection()
-        if isinstance(executor, Pool):
+        if isinstance(executor, Pool) and may_leave_process:
             executor.adapt(tasks.steps_done, total, holds_images)
         progress(tasks.steps_done, total)
 
@@ -82,7 +91,7 @@ def run_cases(
     with ThreadPoolExecutor(2 * workers) as cases, closing(tasks):
         while True:
             for case, shares in islice(waiting, 2 * workers - len(running)):
-                if isinstance(executor, Pool) and not executor.uses_processes:
+                if isinstance(executor, Pool) and may_leave_process and not executor.uses_processes:
                     executor.uses_processes = any(map(needs_native_code, case.items))
                 running[cases.submit(evaluate, case, protocol, tasks.spread, shares)] = case
             if not running:
@@ -102,20 +111,8 @@ def run_cases(
     tables = RowMaker(cohort, protocol, results, naming).tables(lambda: progress(total, total))
     if journal:
         journal.keep_only(case.name for case in cohort.cases if results[case.name].is_final)
-    return Finished(*tables, [*cohort.notes, *notes], resumed)
-
-
-def checked_for_run(cohort: Cohort, protocol: Protocol) -> Cohort:
-    """Refuse what can be refused before a case is read, and lend a dataset.json to the inputs that have none."""
-    check_files(cohort)
-    protocol.region_mask, protocol.within_mask  # noqa: B018 (they are read once, here)
-    Matcher(protocol, cohort.cases[0]).naming([[] for _ in cohort.sides])  # refuses labels that cannot apply
-    items = list(with_tables(cohort.items, protocol))
-    having = [item for item in items if isinstance(item.table, LabelMap)]
-    tables = distinct_tables(item.table for item in [item for item in having if item.side == REFERENCE] or having)
-    lent, own = tables[0] if len(tables) == 1 else None, iter(items)
-    cases = [replace(case, items=list(islice(own, len(case.items))), lent_table=lent) for case in cohort.cases]
-    return replace(cohort, cases=cases)
+    notes = [*doubts_about(tables[0], protocol), *cohort.notes, *notes]
+    return Finished(*tables, notes, methods_text(protocol, tables[0].stored_rows), resumed)
 
 
 def needs_native_code(item: CaseInput) -> bool:
@@ -188,7 +185,7 @@ class EarlyCheck:
     """
 
     def __init__(self, cohort: Cohort, protocol: Protocol, heartbeat: Heartbeat) -> None:
-        self._cohort, self._protocol, self._checkpoint = cohort, protocol, heartbeat
+        self._cohort, self._protocol, self._heartbeat = cohort, protocol, heartbeat
         self._due_at = [1, TRIAL_CASES] if len(cohort.cases) > TRIAL_CASES else []
 
     def see(self, results: Mapping[str, CaseResult]) -> None:
@@ -204,7 +201,7 @@ class EarlyCheck:
 
     def _look_ahead(self, known: dict[str, list[Listing]], results: Mapping[str, CaseResult]) -> None:
         waiting = [item for item in self._cohort.items if item.case not in results and not item.problem]
-        listings = [_preview(item) for item in with_heartbeat(waiting, self._checkpoint)]
+        listings = [_preview(item) for item in with_heartbeat(waiting, self._heartbeat)]
         for item, listing in zip(waiting, listings, strict=True):
             known[item.side] += [located_listing(listing, item)] if listing else []
         doubt = self._doubt(known, None in listings, any(each and not each.entries for each in listings))
@@ -273,3 +270,24 @@ def _segments(path: Path) -> list[Segment] | None:
     keys = open_nrrd(path).keys
     prefixes = dict.fromkeys(found[1] for key in keys if (found := re.fullmatch(r"(Segment\d+_)(ID|Name)", key)))
     return [described_segment(_UNREAD, keys, prefix) for prefix in prefixes]
+
+
+def checked_for_run(cohort: Cohort, protocol: Protocol) -> Cohort:
+    """Refuse what can be refused before a case is read."""
+    check_files(cohort)
+    protocol.region_mask, protocol.within_mask  # noqa: B018 (they are read once, here)
+    Matcher(protocol, cohort.cases[0]).naming([[] for _ in cohort.sides])  # refuses labels that cannot apply
+    return with_label_tables(cohort, protocol)
+
+
+def with_label_tables(cohort: Cohort, protocol: Protocol) -> Cohort:
+    """With each input's dataset.json. The reference's, or else the only one, is lent to those that have none."""
+    items = list(with_tables(cohort.items, protocol))
+    having = [item for item in items if isinstance(item.table, LabelMap)]
+    tables = distinct_tables(item.table for item in [item for item in having if item.side == REFERENCE] or having)
+    lent, own = tables[0] if len(tables) == 1 else None, iter(items)
+    lender = REFERENCE if REFERENCE in {item.side for item in having} or not having else having[0].side
+    cases = [
+        replace(case, items=list(islice(own, len(case.items))), lent_table=lent, lender=lender) for case in cohort.cases
+    ]
+    return replace(cohort, cases=cases)

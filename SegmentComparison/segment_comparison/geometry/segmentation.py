@@ -209,6 +209,10 @@ class Segmentation:
     is_located: bool = True
     """False for an array or a picture, whose place and directions in the patient are unknown."""
 
+    @property
+    def has_contours(self) -> bool:
+        return any(isinstance(segment.shape, Contours) for segment in self.segments)
+
     @cached_property
     def unions(self) -> dict[object, Segment]:
         """Those made so far. Surfaces are kept per segment, so each union must stay one object."""
@@ -234,3 +238,8 @@ class Pair:
     notes: tuple[str, ...] = ()
     ignored: tuple[Segment | None, Segment | None] = (None, None)
     """The voxels of the reference and of the test that nobody annotated. They count on neither side."""
+
+    @property
+    def names(self) -> list[str]:
+        """Its own name, and then those of its segments."""
+        return [self.name, *(segment.title for segment in (self.reference, self.test) if segment)]

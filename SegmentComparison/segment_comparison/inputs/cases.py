@@ -87,7 +87,7 @@ def items_of(cases: Cases, side: str, run: str = "") -> dict[str, CaseInput]:
     else:
         named = _in(cases, words)
     for each in sorted(named, key=lambda each: natural_order(each.name)):
-        found.setdefault(_case_key(each.name), []).append(each)
+        found.setdefault(case_key(each.name), []).append(each)
     has_channel = len(found) > 1 and all(_unmarked(each[0].name).endswith(_CHANNEL) for each in found.values())
     items, is_found = {}, not isinstance(cases, Mapping)
     for key, candidates in found.items():
@@ -192,7 +192,7 @@ def _case_in(
     """
     stems = {path: stem for path, stem in entries.items() if path not in others}
     files = without_pictures({path: stem for path, stem in stems.items() if not path.is_dir()})
-    own = [path for path, stem in stems.items() if _case_key(stem) == _case_key(folder.name)]
+    own = [path for path, stem in stems.items() if case_key(stem) == case_key(folder.name)]
     is_whole = len(stems) == len(entries)
     for candidates in (
         [path for path in files if _is_slicer_segmentation(path, stems[path])],
@@ -250,8 +250,8 @@ def _unmarked(stem: str) -> str:
     return _AFFIXES.sub("", stem) or stem
 
 
-def _case_key(stem: str) -> str:
-    """Separators are kept apart from digits, so that p1_1 is never p11."""
+def case_key(stem: str) -> str:
+    """Equal for the spellings of one case. Separators stay, so that p1_1 is never p11."""
     name = _unmarked(unicodedata.normalize("NFC", stem))
     while name.endswith(_CHANNEL):
         name = _unmarked(name.removesuffix(_CHANNEL))
@@ -302,3 +302,11 @@ def _key(path: Path) -> object:
     status = path.stat()
     # Some network drives give every file the number 0.
     return (status.st_dev, status.st_ino) if status.st_ino else resolved(path)
+
+
+def volumes_in(folder: Path) -> dict[str, Path]:
+    """By the key of its case, each volume file and each subfolder of `folder`. Of two for one case, neither counts."""
+    found: dict[str, list[Path]] = {}
+    for path, stem in _entries(folder).items():
+        found.setdefault(case_key(stem), []).append(path)
+    return {key: paths[0] for key, paths in found.items() if not paths[1:]}

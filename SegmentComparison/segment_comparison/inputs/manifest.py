@@ -3,10 +3,10 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.cases import REFERENCE, CaseInput
@@ -16,6 +16,7 @@ from segment_comparison.inputs.sources import Source
 from segment_comparison.inputs.spreadsheets import Spreadsheet, SpreadsheetRow, read_table
 from segment_comparison.names import listed, name_key
 from segment_comparison.paths import absolute_source
+from segment_comparison.table import Value
 
 Manifest = str | os.PathLike[str] | Sequence[Mapping[str, Any]]
 """A CSV or xlsx file, or its rows as dicts or a pandas DataFrame, in which a source may stand for a path."""
@@ -35,7 +36,24 @@ _STUDY_HEADERS = {
     "role": (),
 }
 _NAMES_AN_IMAGE = re.compile(r"(image|img|volume|scan|ct|mri?|pet|t1c?e?|t2|flair)s?(path|file|filename)?")
+_VOLUME_COLUMNS = {f"{name}{ending}": name for name in ("image", "dose") for ending in ("", "path", "file", "folder")}
+_NAMES_A_PLACE = re.compile(r"site|cent(er|re)|hospital|institution|scanner")
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+|,\d{1,2})?([eE][-+]?\d+)?")
 _ROLES = ("human", "algorithm")
+
+
+Details = dict[str, dict[str, Any]]
+"""By column and then by case: the paths of `image` and `dose`, or the values of covariates."""
+
+
+class Listed(NamedTuple):
+    """What a manifest lists."""
+
+    items: list[CaseInput]
+    notes: Sequence[str] = ()
+    """On what is not read."""
+    volumes: Details = {}  # noqa: RUF012 (never changed)
+    covariates: Details = {}  # noqa: RUF012
 
 
 @dataclass(frozen=True)
@@ -74,14 +92,17 @@ class _ManifestReader:
         return tuple(_whole_number(name) for each in names if (name := str(each).strip()))
 
 
-def batch_items(manifest: Manifest) -> tuple[list[CaseInput], list[str]]:
-    """From the columns case, reference and test, with a row or a column per method; and notes on what is not read."""
+def batch_items(manifest: Manifest) -> Listed:
+    """From the columns case, reference and test, with a row or a column per method."""
     sheet = _read(manifest, _BATCH_HEADERS)
     sheet.table.require("case", "reference")
     further = [
         column
         for column in sheet.table.columns
-        if column not in _BATCH_HEADERS and any(_is_segmentation(sheet.source(row, column)) for row in sheet.table.rows)
+        if column not in _BATCH_HEADERS
+        and name_key(column) not in _VOLUME_COLUMNS
+        and any(_is_segmentation(sheet.source(row, column)) for row in sheet.table.rows)
+        and not _is_about_groups(sheet, column)
     ]
     test_columns = _test_columns(sheet.table, further)
     items: dict[tuple[str, str], CaseInput] = {}
@@ -103,11 +124,10 @@ def batch_items(manifest: Manifest) -> tuple[list[CaseInput], list[str]]:
                     "in a column named method."
                 )
             items[case, method] = CaseInput(case, method, sheet.source(row, column))
-    unread = listed(column for column in further if column not in test_columns)
-    return list(items.values()), [f"Not read in the manifest: the columns {unread}."] if unread else []
+    return _with_further_columns(sheet, list(items.values()), [*_BATCH_HEADERS, *test_columns])
 
 
-def study_items(manifest: Manifest) -> list[CaseInput]:
+def study_items(manifest: Manifest) -> Listed:
     """From the columns case, rater and path, and optionally run, role and not_annotated."""
     sheet = _read(manifest, _STUDY_HEADERS)
     sheet.table.require("case", "rater", "path")
@@ -127,7 +147,89 @@ def study_items(manifest: Manifest) -> list[CaseInput]:
             if roles.setdefault(rater, role) != role:
                 raise InputError(f"{sheet.place(row)} gives {rater} a second role: write one role for each rater.")
         items[key] = CaseInput(case, rater, sheet.source(row, "path"), run, not_annotated=sheet.not_annotated(row))
-    return [replace(item, is_algorithm=roles.get(item.side) == "algorithm") for item in items.values()]
+    with_roles = [replace(item, is_algorithm=roles.get(item.side) == "algorithm") for item in items.values()]
+    return _with_further_columns(sheet, with_roles, _STUDY_HEADERS)
+
+
+def read_covariates(source: Any) -> Details:
+    """`source` is a table with a column `case`, as a manifest is, or a dict of case names to dicts."""
+    if isinstance(source, Mapping) and all(isinstance(each, Mapping) for each in source.values()):
+        source = [{**own, "case": case} for case, own in source.items()]
+    if isinstance(source, str | os.PathLike) and absolute_source(source).is_dir():
+        raise InputError(f"{source} is a folder: give the covariates as a CSV or xlsx file with a column case.")
+    sheet = _read(source, {"case": _SHARED["case"]})
+    sheet.table.require("case")
+    found = {column: _by_case(sheet, column) for column in sheet.table.columns if column != "case"}
+    if differing := [column for column, values in found.items() if values is None]:
+        raise InputError(f"{sheet.table.source} gives one case two values of {differing[0]}: list each case once.")
+    return {column: _typed(values) for column, values in found.items() if values}
+
+
+def _with_further_columns(sheet: _ManifestReader, items: list[CaseInput], used: Collection[str]) -> Listed:
+    """A further column is the image, the dose or a covariate, unless it holds other paths or differs within a case."""
+    unread, volumes, covariates = [], {}, {}
+    for column in (column for column in sheet.table.columns if column not in used):
+        values = _by_case(sheet, column)
+        holds_paths = any(_looks_like_a_path(sheet, row, column) for row in sheet.table.rows)
+        if values is not None and holds_paths and name_key(column) in _VOLUME_COLUMNS:
+            paths = {
+                sheet.name(row, "case"): path
+                for row in sheet.table.rows
+                if (path := sheet.source(row, column)) is not None
+            }
+            volumes[_VOLUME_COLUMNS[name_key(column)]] = paths
+        elif values is None or (holds_paths and not _is_about_groups(sheet, column)):
+            unread.append(column)
+        elif values:
+            covariates[column] = _typed(values)
+    return Listed(
+        items, [f"Not read in the manifest: the columns {listed(unread)}."] * bool(unread), volumes, covariates
+    )
+
+
+def _by_case(sheet: _ManifestReader, column: str) -> dict[str, Any] | None:
+    """The cells that are filled in, or None if one case has two different ones."""
+    values: dict[str, Any] = {}
+    for row in sheet.table.rows:
+        if not _is_blank(value := row.cells.get(column)):
+            known = values.setdefault(sheet.name(row, "case"), value)
+            if known is not value and str(known) != str(value):
+                return None
+    return values
+
+
+def _typed(values: Mapping[str, Any]) -> dict[str, Value]:
+    """Numbers if all are numbers. A code with a leading zero stays text, and so does 1,234, which has two readings."""
+    texts = {case: " ".join(unicodedata.normalize("NFC", str(value)).split()) for case, value in values.items()}
+    known = {case: text for case, text in texts.items() if text.casefold() not in ("na", "n/a", "nan", "#n/a")}
+    if not known or not all(map(_NUMBER.fullmatch, known.values())):
+        return dict(texts)
+    numbers = {case: float(text.replace(",", ".")) for case, text in known.items()}
+    if any(abs(number) >= 2**53 for number in numbers.values()):  # A long code would lose digits.
+        return dict(texts)
+    return {case: int(number) if number.is_integer() else number for case, number in numbers.items()}
+
+
+def _looks_like_a_path(sheet: _ManifestReader, row: SpreadsheetRow, column: str) -> bool:
+    """Also one that leads nowhere: a path must never reach the rows as a covariate."""
+    text = value if isinstance(value := row.cells.get(column), str) else ""
+    return _is_segmentation(sheet.source(row, column)) or bool(
+        re.match(r"""["']?([/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\])|.*[/\\].*\.[A-Za-z]\w{1,4}$""", text)
+    )
+
+
+def _is_about_groups(sheet: _ManifestReader, column: str) -> bool:
+    """Whether its values are plain words that only happen to name folders, as the sites of a study often do."""
+    cells = [(row, value) for row in sheet.table.rows if not _is_blank(value := row.cells.get(column))]
+    if not all(
+        isinstance(value, str) and not re.search(r"[/\\]", value) and not format_of(Path(value)) for _, value in cells
+    ):
+        return False
+    cases = {sheet.name(row, "case"): value for row, value in cells}
+    holds_reference = any(
+        sheet.source(row, column) in getattr(sheet.source(row, "reference"), "parents", ()) for row, _ in cells
+    )
+    return bool(_NAMES_A_PLACE.fullmatch(name_key(column))) or len(set(cases.values())) < len(cases) or holds_reference
 
 
 def _is_same_source(first: Source, second: Source) -> bool:

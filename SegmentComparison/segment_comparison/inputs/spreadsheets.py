@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -181,3 +182,19 @@ def _table(source: str, lines: _Lines, known: Mapping[str, str]) -> Spreadsheet:
         padded = values + [""] * (len(names) - len(values))
         rows.append(SpreadsheetRow(line, {name: value for name, value in zip(names, padded, strict=False) if name}))
     return Spreadsheet(source, columns, tuple(rows))
+
+
+def read_json(path: Path) -> object:
+    """The content of the file `path`, which may not give a key twice."""
+    try:
+        return json.loads(read_text(path), object_pairs_hook=lambda pairs: _without_repeats(path.name, pairs))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid JSON ({error}): correct it.") from error
+
+
+def _without_repeats(source: str, pairs: list[tuple[str, object]]) -> dict[str, object]:
+    entries = dict(pairs)
+    for key, value in pairs:
+        if entries[key] is not value and entries[key] != value:
+            raise InputError(f"{source} gives {key!r} twice, with different values: keep one.")
+    return entries

@@ -132,14 +132,16 @@ class Aligned:
             first, second = replace(first, lattice=lattice), replace(second, lattice=lattice)
         if pair.unpaired:
             return first, second
-        within = drawn_slices(first, second) if self.protocol.on_reference_slices(pair) else first.within
+        within, on_slices = first.within, self.protocol.on_reference_slices(pair)
+        if on_slices:
+            within = drawn_slices(first, second) if within is None else drawn_slices(first, second) & within
         for segment, (_, owner) in zip(pair.ignored, sides, strict=True):
             if segment is not None:
                 ignored = self.solid(segment, owner, first.lattice).voxels
                 within = (everywhere(first.lattice) if within is None else within) - ignored
         if within is first.within:
             return first, second
-        if grid_rule == "pair" and self.protocol.on_reference_slices(pair) and not any(pair.ignored):
+        if grid_rule == "pair" and on_slices and not any(pair.ignored):
             first, second = cut_to_drawn_slices(first, first), cut_to_drawn_slices(second, first)
         return replace(first, within=within), replace(second, within=within)
 

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,14 @@ import numpy as np
 from segment_comparison.geometry.alignment import spacing_text
 from segment_comparison.measures import reductions
 from segment_comparison.measures.comparison import SIDES
-from segment_comparison.measures.measure import Measure, amount_measure, distance_measure, overlap_measure, text_measure
+from segment_comparison.measures.measure import (
+    Measure,
+    amount_measure,
+    distance_measure,
+    overlap_measure,
+    own_value,
+    text_measure,
+)
 from segment_comparison.measures.on_request import ON_REQUEST, SLICERRT, surface_dice_at
 from segment_comparison.table import Column, text
 from segment_comparison.version import __version__
@@ -20,7 +27,8 @@ if TYPE_CHECKING:
     from segment_comparison.protocol.protocol import Protocol
 
 
-def _percentile(percent: float) -> Measure:
+def percentile_measure(percent: float) -> Measure:
+    """The Hausdorff distance at the percentile `percent`."""
     return distance_measure(
         f"hausdorff{percent:g}_mm",
         f"HD{percent:g}",
@@ -56,7 +64,7 @@ _MEASURES = (
     text_measure(
         "status",
         "Status",
-        "ok, missing (no test segment), extra (no reference segment), both_empty, unpaired or error.",
+        "ok, missing (no test segment), extra (no reference segment), both_empty, unpaired, skipped or error.",
         lambda c: c.status,
     ),
     overlap_measure(
@@ -75,7 +83,7 @@ _MEASURES = (
         "The largest distance from a point of either surface to the other surface.",
         reductions.hausdorff_mm,
     ),
-    _percentile(95),
+    percentile_measure(95),
     overlap_measure("dice", "Dice", "Twice the intersection over the sum of the two volumes.", reductions.dice),
     amount_measure("kappa", "Kappa", "", "Cohen's kappa in a region that encloses both.", reductions.kappa, "higher"),
     Measure(
@@ -199,13 +207,17 @@ def columns_for(protocol: "Protocol") -> list[Column]:
     columns = {measure.name: measure.column for measure in measures_for(protocol)}
     columns |= {each.name: replace(each.column, prominence="requested") for each in _requested(protocol)}
     first = [columns.pop("segment"), columns.pop("status")]
-    first += [replace(columns.pop(name), prominence="leading") for name in LEADING]
+    first += [replace(columns.pop(name), prominence="leading") for name in protocol.leading]
     first += [replace(columns.pop(name), prominence="beside") for name in _BESIDE if name in columns]
     return [*first, *columns.values()]
 
 
 def _requested(protocol: "Protocol") -> list[Measure]:
-    further = [_percentile(percent) for percent in protocol.percentiles if percent != 95]
+    further = [percentile_measure(percent) for percent in protocol.percentiles if percent != 95]
     if len(protocol.tolerances_mm) > 1:
         further += map(surface_dice_at, protocol.tolerances_mm)
-    return further + [measure for name in protocol.measures for measure in ON_REQUEST[name].measures]
+    for each in protocol.measures:
+        further += (
+            ON_REQUEST[each].measures if isinstance(each, str) else [replace(each, formula=partial(own_value, each))]
+        )
+    return further

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,9 @@ class Comparison:
     directed: dict[str, Directed] = field(default_factory=dict)
     """By side, the distances from that side's surface to the other. Empty if the pair has no distances."""
     notes: list["Note"] = field(default_factory=list)
+    image: Any = None
+    dose: Any = None
+    """The paths of the case's image and dose, for a measure that reads them."""
     status: str = field(init=False)
     has_open_mesh: bool = field(init=False, default=False)
     """An open mesh has no voxels: asking its outline for them is an error."""
@@ -83,6 +86,16 @@ class Comparison:
     @property
     def tolerance_mm(self) -> float:
         return self.protocol.tolerance_mm(self.pair)
+
+    @property
+    def miss_distance_mm(self) -> float:
+        """What stands for the distances of a miss. The diagonal is the reference's, which a method cannot shrink."""
+        if not isinstance(distance := self.protocol.miss_distance, str):
+            return distance
+        grid = self.reference.owner.grid or self.lattice.whole_grid
+        assert grid is not None
+        lengths_mm = spacing_mm(grid.affine) * grid.shape
+        return math.hypot(*(lengths_mm if grid.flat_axis is None else np.delete(lengths_mm, grid.flat_axis)))
 
     @cached_property
     def voxel_counts(self) -> VoxelCounts:

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Literal
 
+from segment_comparison.errors import InputError
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.table import Better, Column, Value
 
@@ -14,7 +15,28 @@ Formula = Callable[[Comparison], Value]
 
 @dataclass(frozen=True)
 class Measure:
-    """A column of the rows, and the formula that fills it."""
+    """A column of the rows, and the formula that fills it. Give one of your own in `measures=`.
+
+        ratio = Measure("volume_ratio", lambda c: c.test_volume_mm3 / c.reference_volume_mm3)
+
+    Parameters
+    ----------
+    name
+        The column's name: letters, digits and `_`.
+    formula
+        Takes a `Comparison`, and returns a number.
+    title, unit, definition
+        For headings, tool tips and the methods text.
+    better
+        "higher", "lower", or "zero" for a signed measure. Only with it is the measure tested, or can it lead.
+    needs
+        What the formula uses: "surfaces", "voxels", "volumes" or "nothing". A row that lacks it gets NaN.
+    if_missed
+        The value if just one segment is empty: a number, "formula", or "worst". That is 0 if higher is better,
+        `miss_distance` for a distance in mm, otherwise infinity, and NaN without `better`.
+    version
+        Any text that you change whenever the formula changes. Without it, a run never resumes finished cases.
+    """
 
     name: str
     formula: Formula
@@ -25,6 +47,7 @@ class Measure:
     _: KW_ONLY
     needs: Literal["surfaces", "voxels", "volumes", "nothing"] = "surfaces"
     if_missed: float | Literal["worst", "formula"] = "worst"
+    version: str = ""
     is_text: bool = False
 
     @cached_property
@@ -46,7 +69,8 @@ class Measure:
         if status not in ("missing", "extra"):
             return math.nan
         if self.if_missed == "worst":
-            return math.nan if self.better is None else 0.0 if self.better == "higher" else math.inf
+            worst = comparison.miss_distance_mm if self.unit == "mm" else math.inf
+            return math.nan if self.better is None else 0.0 if self.better == "higher" else worst
         return self.formula(comparison) if self.if_missed == "formula" else self.if_missed
 
 
@@ -67,3 +91,14 @@ def amount_measure(
 ) -> Measure:
     """A count of voxels or the like, whose formula also holds if one segment is empty."""
     return Measure(name, formula, title, unit, definition, better, needs="voxels", if_missed="formula")
+
+
+def own_value(measure: Measure, comparison: Comparison) -> float:
+    """What a user's `measure` gives for `comparison`, or an `InputError` that names it."""
+    try:
+        return float(measure.formula(comparison))
+    except Exception as error:
+        raise InputError(
+            f"The measure {measure.name} failed on {comparison.name} ({type(error).__name__}: {error}): "
+            "correct its formula, which must return a number."
+        ) from error

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING
 
+from segment_comparison.geometry.segmentation import Pair
 from segment_comparison.measures.comparison import SCORED
-from segment_comparison.measures.conventions import CONVENTIONS, Convention
+from segment_comparison.measures.conventions import CONVENTIONS, REFERENCE_SLICES, Convention
+from segment_comparison.measures.measure import Measure
 from segment_comparison.measures.on_request import ON_REQUEST
 from segment_comparison.table import Row
 from segment_comparison.version import __version__
@@ -39,6 +41,7 @@ _STATUSES = {
     "extra": "no reference segment",
     "both_empty": "both segments empty (not scored)",
     "unpaired": "a name on one side only (not scored)",
+    "skipped": "a structure that the reference did not outline (skipped)",
     "error": "an error (not scored)",
 }
 
@@ -61,8 +64,13 @@ def methods_text(protocol: "Protocol", rows: Sequence[Row]) -> str:
         *(_distances(convention, protocol, unit) for convention in conventions),
         _border(protocol),
         _surface_dice(protocol, scored, unit),
-        *(ON_REQUEST[name].methods for name in protocol.measures),
-        _empty_segments([row for row in rows if not protocol.is_all or row["convention"] in (conventions[0].name, "")]),
+        *(ON_REQUEST[each].methods if isinstance(each, str) else _own_measure(each) for each in protocol.measures),
+        _limits(protocol),
+        _empty_segments(
+            protocol,
+            unit,
+            [row for row in rows if not protocol.is_all or row["convention"] in (conventions[0].name, "")],
+        ),
     ]
     return " ".join(filter(None, sentences))
 
@@ -72,14 +80,17 @@ def _grid(protocol: "Protocol", rows: Sequence[Row], conventions: list[Conventio
     if not grids or not _has_overlaps(rows):
         return ""
     where = f"{len(grids)} grids of different spacing" if len(grids) > 3 else f"a grid of {_listed(grids, 'or')}"
-    codes = " ".join(_distinct(rows, "note_codes")).split()
+    codes = ",".join(_distinct(rows, "note_codes")).split(",")
     is_by_area = protocol.convention is None and all(each.surface == "triangles" for each in conventions)
     if is_by_area and "rasterised" not in codes:
         return "Volumes and overlaps were computed exactly from the contours, without voxels."
     text = f"Voxels were counted on {where}"
     if protocol.align == "voxels":
         return f"{text}, with the arrays laid over each other voxel by voxel in the reference's geometry."
-    rules = {"finest": "the finest input grid", "test": "the test input's grid"}
+    own = {"finer": "the finer of the two grids", "reference": "the reference's grid"}.get(protocol.grid or "")
+    if own is None:
+        own = "the finer of the two grids" + " (for an algorithm against a human, the human's)" * ("kind" in rows[0])
+    rules = {"finest": own, "test": "the test input's grid"}
     onto = [rules[rule] for rule in rules if any(each.grid == rule for each in conventions)]
     target = onto[0] if len(onto) == 1 else f"{onto[0]} (in the slicerrt convention, {onto[1]})"
     if "resampled" in codes:
@@ -93,11 +104,26 @@ def _grid(protocol: "Protocol", rows: Sequence[Row], conventions: list[Conventio
 
 
 def _restriction(protocol: "Protocol") -> str:
-    if protocol.within is None:
-        return ""
-    mask = protocol.within_mask
-    region = f"the region {mask.source}" if mask else "the slices on which the reference is drawn"
-    return f"Both inputs were restricted to {region}, and faces cut by it did not count as surface."
+    slices, mask = "the slices on which the reference is drawn", protocol.within_mask
+    own = {name: rules.within == REFERENCE_SLICES for name, rules in protocol.structures.items() if rules.within}
+    is_general = protocol.on_reference_slices(Pair("", None, None))
+    sentences = [f"Both inputs were restricted to the region {mask.source}."] if mask else []
+    if others := [name for name, on_slices in own.items() if on_slices != is_general]:
+        words = "Except for" if is_general else "For"
+        sentences.append(f"{words} {_listed(others)}, both inputs were restricted to {slices}.")
+    elif is_general:
+        sentences.append(f"Both inputs were restricted to {slices}.")
+    return " ".join([*sentences, "Faces cut by the restriction did not count as surface."]) if sentences else ""
+
+
+def _own_measure(measure: Measure) -> str:
+    return f"{measure.column.title} was a measure of the authors' own. {measure.definition}".strip()
+
+
+def _limits(protocol: "Protocol") -> str:
+    by_owner = {"every structure": protocol.limits} | {name: each.limits for name, each in protocol.structures.items()}
+    parts = [f"for {owner}, {_listed(list(map(str, limits)))}" for owner, limits in by_owner.items() if limits]
+    return f"A comparison passed if it met all its limits ({'; '.join(parts)}), and a miss failed." if parts else ""
 
 
 def _overlap(rows: Sequence[Row]) -> str:
@@ -134,7 +160,9 @@ def _border(protocol: "Protocol") -> str:
 
 
 def _surface_dice(protocol: "Protocol", rows: Sequence[Row], unit: str) -> str:
-    if isinstance(protocol.tolerance, Mapping):
+    if isinstance(protocol.tolerance, Mapping) or any(
+        each.tolerance is not None for each in protocol.structures.values()
+    ):
         used = {row.get("segment"): row.get(f"tolerance_{unit}") for row in rows}
         each = _listed([f"{tolerance:g} {unit} for {segment}" for segment, tolerance in used.items()])
         tolerances = f"a tolerance per structure ({each})" if each else "a tolerance per structure"
@@ -146,14 +174,18 @@ def _surface_dice(protocol: "Protocol", rows: Sequence[Row], unit: str) -> str:
     return f"{text} The first also served for the added path length." if is_ambiguous else text
 
 
-def _empty_segments(rows: Sequence[Row]) -> str:
+def _empty_segments(protocol: "Protocol", unit: str, rows: Sequence[Row]) -> str:
     counts = {status: sum(row["status"] == status for row in rows) for status in _STATUSES}
     found = [f"{count} had {_STATUSES[status]}" for status, count in counts.items() if count]
     if not found:
         return ""
     text = f"Of {len(rows)} comparison{'s' if len(rows) > 1 else ''}, {_listed(found)}."
     if counts["missing"] or counts["extra"]:
-        text += " With one segment empty, overlaps were 0 and distances infinite."
+        distance = protocol.miss_distance
+        words = "the image's diagonal" if isinstance(distance, str) else f"{distance:g} {unit}"
+        text += (
+            f" With one segment empty, overlaps were 0 and distances {'infinite' if distance == math.inf else words}."
+        )
     return text
 
 

@@ -26,6 +26,7 @@ _SENTENCES = {
     "given": "{text}",
     "not_annotated": "Marked as not annotated, so it is not scored.",
     "never_named": "This rater has no segment of this name in any case, so it is not scored.",
+    "skipped": "The reference has not outlined this structure, so the protocol skips it.",
     "closed_border": 'The image border cuts the segment, and the cut faces count as surface: border="open" leaves them '
     "out.",
     "open_border": "The image border cuts the segment, and the cut faces are left out of the distances.",

@@ -109,10 +109,8 @@ def _table_node(scene: Scene, result: CohortResult, name: str, options: Mapping[
 
 def scatter_chart(result: CohortResult, segment: str | int | None, x: str | None, y: str | None) -> Chart:
     """One point per comparison, in one convention, coloured by method or by kind of comparison."""
-    columns = [
-        result.column(x) if x else result.headline[0],
-        result.column(y) if y else [result.headline[1], *result.leading[1:]][-1],
-    ]
+    last = result.leading[-1] if result.leading[1:] else result.headline[1]
+    columns = [result.column(x) if x else result.leading[0], result.column(y) if y else last]
     if columns[0].is_text or columns[1].is_text:
         raise InputError(f"{x!r} and {y!r} are not both measures: choose two columns of numbers.")
     rows = result.rows()
@@ -198,8 +196,17 @@ class CohortLogic:
     ) -> CohortResult:
         """As `segment_comparison.batch`, into two tables and a chart. No case is loaded into the scene.
 
-        A node may stand for any file. Lists of nodes pair by name, and one reference node is one case, whose test
-        nodes are the methods. The application stays responsive, and shows a dialog unless `progress` is given.
+        Parameters
+        ----------
+        reference, test
+            As there, and a node may stand for any file. Lists of nodes pair by name. One reference node is one case,
+            whose test nodes are the methods.
+        tableNode, summaryNode, chartNode
+            The nodes to update. By default, new ones. The result has them under the same names.
+        progress
+            Is called with (steps done, steps in all). Without it, a dialog shows the time left and can cancel.
+        **options
+            `protocol`, `out` and the other parameters of `segment_comparison.batch`.
         """
         nodes = self._checkedOutputs(tableNode, summaryNode, chartNode)
         return self._run("The batch", self.planBatch(reference, test, **options), options, nodes, progress)
@@ -229,7 +236,7 @@ class CohortLogic:
         return partial(_with_tables, study, [copier.study_inputs(manifest)], copier.options)
 
     def showTable(self, result: CohortResult, name: str, tableNode: Node | None = None) -> Node:
-        """One of `result.tables`, such as "worst" or "correlations"."""
+        """The table `name` of `result.tables`, such as "worst", in `tableNode` or in a new node."""
         check_output(self.scene, tableNode, TABLE)
         return _table_node(self.scene, result, name, {}, tableNode)
 
@@ -242,7 +249,19 @@ class CohortLogic:
         x: str | None = None,
         y: str | None = None,
     ) -> Node:
-        """Two measures against each other, by default the first and the last leading one, for one structure or all."""
+        """A chart of two measures, with one point per comparison.
+
+        Parameters
+        ----------
+        result
+            That of a batch or a study.
+        segment
+            One structure. By default, all.
+        chartNode
+            The node to update. By default, a new one.
+        x, y
+            The columns. By default, the first and the last leading measure.
+        """
         check_output(self.scene, chartNode, CHART)
         chart = scatter_chart(result, segment, x, y)
         return write_chart(self.scene, chart, chartNode, node_name(result, "scatter plot"))
@@ -250,7 +269,17 @@ class CohortLogic:
     def showConsensus(
         self, result: StudyResult, case: str, segmentationNode: Node | None = None, *, method: str | None = None
     ) -> Node:
-        """The consensus of a case's human raters, by "majority" or "staple". It can be the reference of a batch."""
+        """The consensus of a case's human raters, which can be the reference of a batch.
+
+        Parameters
+        ----------
+        result, case
+            A study's result, and the name of one of its cases.
+        segmentationNode
+            The node to update. By default, a new one.
+        method
+            "majority" or "staple". By default, the study's.
+        """
         if not isinstance(result, StudyResult):
             raise InputError("Only a study has a consensus: give the result of study().")
         self._checkNotInputs(result, segmentationNode)
@@ -276,7 +305,16 @@ class CohortLogic:
     ) -> SceneResult:
         """A row's two inputs, numbers and coloured surface, with the run's protocol.
 
-        `row` is one of `rows()` or `worst_cases()`, or an index into `rows()`. By default it is the worst.
+        Parameters
+        ----------
+        result
+            What a batch, a study or `load` returned.
+        row
+            One of `rows()` or `worst_cases()`, or an index into `rows()`. By default, the worst.
+        referenceNode, testNode, tableNode, modelNode
+            The nodes to update. By default, new ones. What is returned has them under the same names.
+        side, signed, colorRange
+            As for `showModel`.
         """
         style, chosen = ModelStyle(side, signed, colorRange), chosen_row(result, row)
         if referenceNode is testNode and referenceNode is not None:
@@ -296,7 +334,9 @@ class CohortLogic:
         result: CohortResult = waited_for(work, progress, title)
         for name, error in result.skipped.items():
             _log.warning("%s was skipped. %s", name, error)
-        recorded = steps.recorded_options({name: options.get(name) for name in (*OPTIONS, "image")})
+        recorded = steps.recorded_options(
+            {name: options.get(name) for name in (*OPTIONS, "protocol", "image")}, result.protocol
+        )
         # A given node that was deleted during the run is replaced, so that the run is not lost.
         table, summary, chart = (node if node is not None and node.GetScene() is self.scene else None for node in nodes)
         result.tableNode = _table_node(self.scene, result, result.name, recorded, table)

@@ -70,9 +70,28 @@ class SegmentCompareLogic(CohortLogic):
         progress: Progress = no_progress,
         **options: Any,
     ) -> SceneResult:
-        """Compare every paired segment, or the two given by name or ID, into a table and a coloured model.
+        """Compare every paired segment, or two chosen ones, into a table node and a coloured model.
 
-        The model shows the first pair with distances; `showModel` explains `side`, `signed` and `colorRange`.
+        Parameters
+        ----------
+        reference, test
+            Each a segmentation, labelmap, mask volume or model node, or any input of `segment_comparison.compare`.
+        referenceSegment, testSegment
+            One segment of each, by name, ID or label value.
+        tableNode, modelNode
+            The nodes to update. By default, new ones. The model shows the first pair with distances.
+        side, signed, colorRange
+            As for `showModel`.
+        progress
+            Is called with (steps done, steps in all), and stops the work by raising `Cancelled`.
+        **options
+            `protocol` and the other options of `segment_comparison.compare`. `region` and `within` may be a markups
+            ROI, an input node or (node, segment), and `image` a volume node.
+
+        Returns
+        -------
+        SceneResult
+            The result of `segment_comparison.compare`, with `tableNode` and `modelNode`.
         """
         style = ModelStyle(side, signed, colorRange)
         snapshot = self.snapshot(reference, test, referenceSegment, testSegment, **options)
@@ -91,7 +110,7 @@ class SegmentCompareLogic(CohortLogic):
         progress: Progress = no_progress,
         **options: Any,
     ) -> list[Row]:
-        """The rows that `compare` would give, adding nothing to the scene."""
+        """The rows that `compare` gives for the same arguments, adding nothing to the scene."""
         return steps.measure_snapshot(
             self.snapshot(reference, test, referenceSegment, testSegment, **options), progress
         ).rows()
@@ -106,7 +125,7 @@ class SegmentCompareLogic(CohortLogic):
         testSegment: SegmentKey = None,
         **options: Any,
     ) -> Snapshot:
-        """On the main thread: copy what is needed from the nodes, which may then be edited or deleted."""
+        """On the main thread: copy the nodes among the arguments of `compare`. They may then be edited or deleted."""
         return steps.take_snapshot(self.scene, reference, test, (referenceSegment, testSegment), options)
 
     @staticmethod
@@ -119,13 +138,23 @@ class SegmentCompareLogic(CohortLogic):
         withModel: bool = True,
         progress: Progress = no_progress,
     ) -> Computed:
-        """On any thread: measure, and build the surface. `progress` cancels by raising `Cancelled`."""
+        """On any thread: measure, and build the surface.
+
+        Parameters
+        ----------
+        snapshot
+            What `snapshot` returned.
+        side, signed, colorRange, progress
+            As for `compare`.
+        withModel
+            False leaves out the surface, so that `publish` fills only the table.
+        """
         return steps.compute_snapshot(snapshot, ModelStyle(side, signed, colorRange) if withModel else None, progress)
 
     def publish(
         self, computed: Computed, *, tableNode: Node | None = None, modelNode: Node | None = None
     ) -> SceneResult:
-        """On the main thread: fill the table and the model."""
+        """On the main thread: fill `tableNode` and `modelNode`, or new nodes, with what was `computed`."""
         return steps.publish_nodes(self.scene, computed, tableNode, modelNode)
 
     # Results that a table node holds, also after the scene is reopened
@@ -144,7 +173,15 @@ class SegmentCompareLogic(CohortLogic):
     def fingerprint(
         node: Node, segment: SegmentKey = None, threshold: float | None = None, background: int | str | None = None
     ) -> Fingerprint:
-        """`matches` an earlier one unless the content or the position has changed. Saving changes neither."""
+        """A summary that `matches` an earlier one unless the content or the position has changed, as saving does not.
+
+        Parameters
+        ----------
+        node, segment
+            An input node, and optionally one of its segments.
+        threshold, background
+            How a volume is read, as in the protocol.
+        """
         return fingerprint_of(
             copy_for("region", node, segment, ReadOptions(threshold=threshold, background=background))
         )
@@ -161,25 +198,41 @@ class SegmentCompareLogic(CohortLogic):
         signed: bool = True,
         colorRange: float | None = None,
     ) -> Node | None:
-        """The surface of `side` ("reference" or "test"), with colours that end at `colorRange` mm.
+        """The surface of one structure, coloured by its distance to the other.
 
-        By default it is the side with the larger directed Hausdorff distance, and the colours end at that distance.
+        Parameters
+        ----------
+        result
+            What `compare` or `openCase` returned.
+        segment
+            A row's name. By default, the first pair with distances.
+        modelNode
+            The node to update. By default, a new one.
+        side
+            "reference" or "test". By default, the one with the larger directed Hausdorff distance.
+        signed
+            Whether too large is positive and too small negative.
+        colorRange
+            The distance in mm at which the colours end. By default, the largest.
         """
         comparison = self._checked(result, segment, modelNode, MODEL)
         return write_model(self.scene, coloured_surface(comparison, ModelStyle(side, signed, colorRange)), modelNode)
 
     def showOutlines(self, result: Result, segment: Structure = None, segmentationNode: Node | None = None) -> Node:
-        """Both outlines in the slice views."""
+        """Both outlines in the slice views, in `segmentationNode`. `result` and `segment` are as for `showModel`."""
         comparison = self._checked(result, segment, segmentationNode, SEGMENTATION)
         return views.write_outlines(self.scene, comparison, segmentationNode)
 
     def showDifference(self, result: Result, segment: Structure = None, segmentationNode: Node | None = None) -> Node:
-        """Agreed, missed and extra voxels as three segments."""
+        """Agreed, missed and extra voxels as three segments. The parameters are those of `showOutlines`."""
         comparison = self._checked(result, segment, segmentationNode, SEGMENTATION)
         return views.write_difference(self.scene, comparison, segmentationNode)
 
     def showHistogram(self, result: Result, segment: Structure = None, chartNode: Node | None = None) -> Node:
-        """The share of the surface beyond each distance, with the mean, HD95 and Hausdorff distance marked."""
+        """The share of the surface beyond each distance, with the mean, HD95 and Hausdorff distance marked.
+
+        `chartNode` is the node to update, and `result` and `segment` are as for `showModel`.
+        """
         return views.write_histogram(self.scene, self._checked(result, segment, chartNode, CHART), chartNode)
 
     def showHotSpots(
@@ -191,7 +244,19 @@ class SegmentCompareLogic(CohortLogic):
         count: int = DEFAULT_COUNT,
         threshold: float | None = None,
     ) -> Node:
-        """The worst regions beyond `threshold` mm, by default the tolerance, as control points in rank order."""
+        """The worst regions as control points, in rank order.
+
+        Parameters
+        ----------
+        result, segment
+            As for `showModel`.
+        pointsNode
+            The point list to update. By default, a new one.
+        count
+            How many at most.
+        threshold
+            The distance in mm beyond which a region counts. By default, the tolerance.
+        """
         if not isinstance(count, Integral) or count < 1:
             raise InputError(f"The number of hot spots is {count!r}: give a whole number of 1 or more.")
         if threshold is not None and not (isinstance(threshold, Real) and threshold >= 0):
@@ -201,21 +266,27 @@ class SegmentCompareLogic(CohortLogic):
         return views.write_hot_spots(self.scene, comparison, spots, pointsNode)
 
     def showHausdorffLine(self, result: Result, segment: Structure = None, lineNode: Node | None = None) -> Node:
-        """A line between the two points that are the Hausdorff distance apart."""
+        """A line between the two points that are the Hausdorff distance apart.
+
+        `lineNode` is the node to update, and `result` and `segment` are as for `showModel`.
+        """
         return views.write_hausdorff_line(self.scene, self._checked(result, segment, lineNode, views.LINE), lineNode)
 
     @staticmethod
     def distanceMap(
         result: Result, segment: Structure = None, *, side: str | None = None, signed: bool = True
     ) -> DistanceMap | None:
-        """The map as data: `rgba()` is its picture, and `look_up(x, y)` gives a point for `jumpSlices`."""
+        """The map as data: `rgba()` is its picture, and `look_up(x, y)` gives a point for `jumpSlices`.
+
+        The parameters are those of `showModel`. A structure without distances gives None.
+        """
         comparison = result.find(segment)
         return distance_map(comparison, side, signed) if comparison.directed else None
 
     # The layout and the scene
 
     def jumpSlices(self, ras: Sequence[float] | Floats) -> None:
-        """Centre every slice view on a point."""
+        """Centre every slice view on the point `ras`, in mm."""
         outputs.jump_slices(self.scene, ras)
 
     def lookAt(self, modelNode: Node | None) -> None:

@@ -72,7 +72,9 @@ def take_snapshot(
     scene: Scene, reference: Source, test: Source, segments: tuple[SegmentKey, SegmentKey], options: Mapping[str, Any]
 ) -> Snapshot:
     # Finding a partner by name, and the unions of labels=, need the other segments too.
-    is_one_pair = None not in segments and options.get("labels") is None
+    is_one_pair = None not in segments and all(
+        options.get(name) is None for name in ("labels", "protocol", "structures")
+    )
     only = dict(zip(SIDES, segments, strict=True)) if is_one_pair else {}
     reading = node_reading(options)
     arguments = {**options, "reference": reference, "test": test}
@@ -110,7 +112,9 @@ def stored_result_of(snapshot: Snapshot, result: Result) -> StoredResult:
         for name, copy in snapshot.copies.items()
     }
     given = {**snapshot.arguments, "referenceSegment": snapshot.segments[0], "testSegment": snapshot.segments[1]}
-    return StoredResult(result.columns, result.rows(), recorded_options(given), inputs, result.methods_text())
+    return StoredResult(
+        result.columns, result.rows(), recorded_options(given, result.protocol), inputs, result.methods_text()
+    )
 
 
 def with_surface(result: Result, style: ModelStyle | None, record: StoredResult | None = None) -> Computed:
@@ -136,7 +140,8 @@ def node_reading(options: Mapping[str, Any]) -> ReadOptions:
     for name, value in options.items():
         if is_node(value) and name not in INPUT_ROLES:
             raise InputError(f"The option {name} cannot be the node {value.GetName()}: give a value or a file's path.")
-    return Protocol.of(**{name: options[name] for name in options.keys() & OPTIONS.keys() - {*INPUT_ROLES}}).reading
+    given = {name: options[name] for name in options.keys() & OPTIONS.keys() - {*INPUT_ROLES}}
+    return Protocol.of(options.get("protocol"), **given).reading
 
 
 def copy_if_node(scene: Scene, role: str, value: Any, only: SegmentKey, reading: ReadOptions) -> Any:
@@ -167,12 +172,14 @@ def _check_mesh_space(node: Node, reading: ReadOptions) -> None:
         )
 
 
-def recorded_options(given: Mapping[str, object]) -> dict[str, object]:
-    """Those that are `given`, as JSON can hold them. A saved scene gives away no folder names."""
-    paths = {
-        name: Path(value) for name in (*SIDES, "image", *FILE_OPTIONS) if isinstance(value := given.get(name), str)
+def recorded_options(given: Mapping[str, object], protocol: Protocol) -> dict[str, object]:
+    """Those that are `given`, and all that `protocol` changes. A saved scene gives away no folder names."""
+    files = (*SIDES, "image", "dose", "protocol", "covariates", *FILE_OPTIONS)
+    paths = {name: Path(value) for name in files if isinstance(value := given.get(name), str)}
+    options = {name: _as_json(value) for name, value in {**given, **paths}.items() if value is not None}
+    return options | {
+        name: value for name, value in protocol.changes().items() if name not in files or name not in options
     }
-    return {name: _as_json(value) for name, value in {**given, **paths}.items() if value is not None}
 
 
 def _as_json(value: object) -> object:

@@ -44,7 +44,7 @@ class OutputFolder:
     """A ledger in the folder holds the digest of each file as it was written. Any other file is the user's."""
 
     def __init__(self, path: Path, note: Callable[[str], None] = lambda sentence: None) -> None:
-        self._shown, self._path, self._note = path, unlimited(path), note
+        self.path, self._path, self._note = path, unlimited(path), note
         self._removed: dict[str, os.stat_result] = {}
         self._digests: dict[str, object] = {}
         with storage.explaining(path / LEDGER), suppress(FileNotFoundError):
@@ -67,7 +67,7 @@ class OutputFolder:
         """
         path = self._path / name
         with (
-            storage.explaining(self._shown / name),
+            storage.explaining(self.path / name),
             storage.unfinished(path, _file_state(path) or self._removed.get(name)) as new,
         ):
             new.touch()
@@ -76,9 +76,7 @@ class OutputFolder:
             except InputError as error:
                 if new.name not in str(error):
                     raise
-                raise InputError(
-                    str(error).replace(str(new), str(self._shown / name)).replace(new.name, name)
-                ) from error
+                raise InputError(str(error).replace(str(new), str(self.path / name)).replace(new.name, name)) from error
             digest = storage.patiently(partial(_digest, new))
             if digest != self._digests.get(name):
                 self.remove_own(outdates)
@@ -89,10 +87,14 @@ class OutputFolder:
         # If a kill comes first, the file counts as the user's, which loses nothing.
         self._record(name, digest)
 
+    def is_edited(self, name: str) -> bool:
+        """Whether a run wrote the file `name`, and it has changed since."""
+        return name in self._digests and self._digest_of(name) != self._digests[name]
+
     def remove_own(self, names: Iterable[str]) -> None:
         """Remove those of the files that are as a run wrote them."""
         for name in (name for name in names if name in self._digests):
-            with storage.explaining(self._shown / name):
+            with storage.explaining(self.path / name):
                 if self._is_own(name, self._digest_of(name)):
                     self._removed[name] = (self._path / name).stat()
                     storage.patiently((self._path / name).unlink)
@@ -112,14 +114,14 @@ class OutputFolder:
         names = (file_name(stem, f" (kept {number}){ending}") for number in itertools.count(1))
         kept = next(each for each in names if not os.path.lexists(self._path / each))
         storage.patiently(partial((self._path / name).rename, self._path / kept))
-        self._note(f"The {name} in {self._shown.name or 'the folder'} was not as a run left it, and is now {kept}.")
+        self._note(f"The {name} in {self.path.name or 'the folder'} was not as a run left it, and is now {kept}.")
 
     def _record(self, name: str, digest: str | None) -> None:
         if digest == self._digests.get(name):
             return
         self._digests = {key: value for key, value in (self._digests | {name: digest}).items() if value is not None}
         ledger = {"format_version": FORMAT_VERSION, "files": self._digests}
-        storage.write_text(json.dumps(ledger, indent=1, sort_keys=True) + "\n", self._shown / LEDGER)
+        storage.write_text(json.dumps(ledger, indent=1, sort_keys=True) + "\n", self.path / LEDGER)
 
 
 @contextmanager

@@ -2,13 +2,12 @@
 
 import csv
 import io
-import json
 import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from numbers import Real
@@ -17,7 +16,7 @@ from typing import Any, TypeVar, cast
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.colours import colour_in, number_in
-from segment_comparison.inputs.spreadsheets import Spreadsheet, SpreadsheetRow, read_table, read_text
+from segment_comparison.inputs.spreadsheets import Spreadsheet, SpreadsheetRow, read_json, read_table, read_text
 from segment_comparison.names import listed, name_key
 from segment_comparison.paths import expanded, resolved
 
@@ -67,6 +66,8 @@ class Definition:
     name: str
     members: tuple[Member, ...]
     code: str | None = None
+    synonyms: tuple[str, ...] = ()
+    """Other names for it, the preferred ones first. Only a protocol gives these."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,17 @@ class LabelMap:
     """The label value for voxels that nobody annotated."""
     is_colour_table: bool = False
     """A colour table lists all that could be drawn. Other tables list what the user wants to see, drawn or not."""
+
+    def document(self) -> dict[str, Any]:
+        """As JSON can hold it, so that a protocol needs no labels file. `read_label_map` takes it back."""
+        return {
+            "definitions": [
+                {"name": each.name, "values": each.members, "code": each.code} for each in self.definitions
+            ],
+            "pairs": [asdict(link) for link in self.links],
+            "ignore": self.ignored,
+            "colour_table": self.is_colour_table,
+        }
 
     @cached_property
     def by_name(self) -> dict[str, Definition]:
@@ -211,6 +223,8 @@ def read_label_map(labels: object) -> LabelMap | None:
     """Parse the `labels=` option: a path, a dict, or the result of an earlier call."""
     if labels is None or isinstance(labels, LabelMap):
         return labels
+    if isinstance(labels, Mapping) and labels.keys() == LabelMap().document().keys():
+        return _from_document(labels)
     if isinstance(labels, Mapping):
         return from_dict(labels) if labels else None
     if not isinstance(labels, str | os.PathLike):
@@ -224,23 +238,32 @@ def read_label_map(labels: object) -> LabelMap | None:
     return label_map
 
 
+def _from_document(document: Mapping[str, Any]) -> LabelMap:
+    try:
+        definitions = [
+            Definition(str(each["name"]), members_of(each["values"]), each.get("code"))
+            for each in document["definitions"]
+        ]
+        links = [
+            Link(members_of(each["reference"]), members_of(each["test"]), each.get("name"))
+            for each in document["pairs"]
+        ]
+        ignored = None if document["ignore"] is None else int(document["ignore"])
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"The labels are not as a run wrote them ({error!r}): give a labels file instead.") from None
+    return LabelMap(tuple(definitions), tuple(links), ignored, bool(document["colour_table"]))
+
+
 def _read_file(path: Path) -> LabelMap:
     suffix = path.suffix.lower()
     if suffix == ".json":
-        return _from_json(path.name, _json(path))
+        return _from_json(path.name, read_json(path))
     if suffix not in (".xlsx", ".xlsm"):
         lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1)]
         lines = [(number, line) for number, line in lines if line.strip("\x1a") and not line.startswith("#")]
         if not lines or _parse_line(lines[0][1]) or suffix in (".ctbl", ".label"):
             return _from_lines(path.name, lines)
     return _from_table(read_table(path, _HEADERS))
-
-
-def _json(path: Path) -> object:
-    try:
-        return json.loads(read_text(path), object_pairs_hook=lambda pairs: _without_repeats(path.name, pairs))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid JSON ({error}): correct it.") from error
 
 
 def _from_json(source: str, document: object) -> LabelMap:
@@ -256,14 +279,6 @@ def _from_json(source: str, document: object) -> LabelMap:
     if stray := next((link for link in label_map.links if link.reference != link.test), None):
         raise InputError(f"{source} has no label value for {listed(map(repr, stray.reference))}: give a whole number.")
     return replace(without_zero(label_map.definitions), ignored=label_map.ignored or None)
-
-
-def _without_repeats(source: str, pairs: list[tuple[str, object]]) -> dict[str, object]:
-    entries = dict(pairs)
-    for key, value in pairs:
-        if entries[key] is not value and entries[key] != value:
-            raise InputError(f"{source} gives {key!r} twice, with different values: keep one.")
-    return entries
 
 
 def _parse_line(line: str) -> re.Match[str] | None:
@@ -366,7 +381,7 @@ def distinct_tables(tables: Iterable[LabelMap | None]) -> list[LabelMap]:
 
 def _read_dataset_json(path: Path) -> LabelMap | None:
     """Other tools write files of that name too, which give None."""
-    document = _json(path)
+    document = read_json(path)
     has_labels = isinstance(document, dict) and isinstance(document.get("labels"), dict)
     return _from_json(path.name, document) if has_labels else None
 

@@ -55,6 +55,9 @@ class Naming:
     tells_binary_apart: bool = False
     """Whether an input or the user has shown that 1, 255 and colours are different structures."""
 
+    declared: Sequence[Definition] = ()
+    """The protocol's structures."""
+
     @property
     def names(self) -> list[str]:
         return [structure.name for structure in self.structures.values()]
@@ -67,11 +70,25 @@ class Naming:
     def label_map_for(self, listing: Listing) -> LabelMap | None:
         table = self.label_map or listing.table or self.shared_table
         if table is None and self.uses_header_names:
-            return _header_table(listing, self.header_names.get(listing.identity, {}))
+            table = _header_table(listing, self.header_names.get(listing.identity, {}))
+        if unions := {name_key(each.name): each for each in self.declared if each.members}:
+            others = (each for each in (table.definitions if table else ()) if name_key(each.name) not in unions)
+            return replace(table or LabelMap(), definitions=(*unions.values(), *others))
         return table
+
+    @cached_property
+    def declared_names(self) -> dict[Key, tuple[int, str]]:
+        """For each name and synonym in the protocol: its place among the structure's names, and the structure."""
+        return {
+            ("name", name_key(name)): (rank, each.name)
+            for each in self.declared
+            for rank, name in enumerate((each.name, *each.synonyms))
+        }
 
     def parts(self, listing: Listing, is_reference: bool) -> list[Part]:
         parts = parts_of(listing, self.label_map_for(listing), is_reference)
+        if self.declared:
+            parts = _under_declared_names(parts, self.declared_names)
         if self.exact_names:
             return [each._replace(key=("name", each.title)) if each.key in self.exact_names else each for each in parts]
         return parts
@@ -88,12 +105,15 @@ def survey(
     symmetric: bool = False,
     complete: bool = True,
     lent_table: LabelMap | None = None,
+    declared: Sequence[Definition] = (),
+    selects: bool = True,
 ) -> Naming:
     """Settle the structures of a run. The first side is the reference, and each further one a method.
 
     With `symmetric`, the sides are raters, and any two that use a name make it a structure. Without `complete`,
     more inputs are to come, so a name in `segments` that is not yet known is no error. `lent_table` is the
-    dataset.json of other inputs, for label maps that have none.
+    dataset.json of other inputs, for label maps that have none. `declared` are the protocol's structures. Without
+    `selects`, neither they nor `segments` leave any structure out.
     """
     listings = [list(side) for side in sides]
     if symmetric and label_map and label_map.links:
@@ -103,26 +123,38 @@ def survey(
         )
     inputs = [each for side in listings for each in side]
     unnamed = [entry for each in inputs if not each.has_names for entry in each.entries[:1]]
-    needs_names = any(each.has_names for each in inputs) or _headers_disagree(inputs)
+    needs_names = (
+        any(not each.members for each in declared)
+        or any(each.has_names for each in inputs)
+        or _headers_disagree(inputs)
+    )
     uses_header_names = needs_names and all(entry.header_name for entry in unnamed)
     paths = {each.identity for each in inputs if uses_header_names and each.identity and not each.has_names}
     header_names: dict[str | None, Mapping[int, str]] = {path: label_names(Path(path)) for path in paths}
     shared_table = None if label_map else _shared_table(listings, symmetric, lent_table)
     tables = distinct_tables([label_map, shared_table, *(each.table for each in inputs)])
-    naming = Naming(label_map, tables, shared_table, uses_header_names, header_names)
+    naming = Naming(label_map, tables, shared_table, uses_header_names, header_names, declared=declared)
     found = _parts(naming, listings)
     if exact_names := _names_told_apart(found):
         naming = replace(naming, exact_names=exact_names)
         found = _parts(naming, listings)
-    naming = replace(naming, aliases=_same_codes(found, symmetric) | _single_structure(found))
+    aliases, own = _same_codes(found, symmetric) | _single_structure(found), naming.declared_names
+    # No guess joins two structures that the protocol tells apart.
+    joined = Counter(target for key, (target, _) in aliases.items() if key in own)
+    naming = replace(naming, aliases={key: to for key, to in aliases.items() if joined[to[0]] + (to[0] in own) < 2})
     structures = _structures(naming, found, symmetric)
-    if label_map and complete:
-        _check_unions_apply(label_map, structures)
-    if not segments:
-        wanted = {naming.key(part) for side in found for _, parts in side for part in parts if part.members}
-        wanted |= _asked_for(naming)
-    else:
+    if complete:
+        _check_unions_apply(label_map or LabelMap(), structures)
+        _check_unions_apply(LabelMap(tuple(declared)), structures)
+    of_protocol = _declared_structures(naming, found, structures, complete)
+    structures = of_protocol | {key: each for key, each in structures.items() if key not in of_protocol}
+    if segments and selects:
         wanted = _selected(naming, found, structures, segments, complete)
+    elif declared and selects:
+        wanted = set(of_protocol)
+    else:
+        wanted = {naming.key(part) for side in found for _, parts in side for part in parts if part.members}
+        wanted |= _asked_for(naming) | of_protocol.keys()
     kept = {key: structure for key, structure in structures.items() if key in wanted}
     return replace(
         naming,
@@ -150,6 +182,42 @@ def _shared_table(sides: list[list[Listing]], symmetric: bool, lent_table: Label
             "applies as --labels (labels=)."
         )
     return distinct[0] if distinct else lent_table
+
+
+def _under_declared_names(parts: list[Part], declared: Mapping[Key, tuple[int, str]]) -> list[Part]:
+    """Of a structure's names that one input has, the first in the protocol counts."""
+    chosen: dict[str, Key] = {}
+    for part in sorted(
+        (each for each in parts if each.key in declared), key=lambda p: (not p.members, declared[p.key])
+    ):
+        chosen.setdefault(declared[part.key][1], part.key)
+    names = {key: name for name, key in chosen.items()}
+    return [
+        part._replace(key=("name", name_key(names[part.key])), title=names[part.key]) if part.key in names else part
+        for part in parts
+        if part.key in names or part.key not in declared
+    ]
+
+
+def _declared_structures(
+    naming: Naming, found: _Sides, structures: dict[Key, Structure], complete: bool
+) -> dict[Key, Structure]:
+    """In the protocol's order and spelling, also those that no input has."""
+    keys: dict[str, Key] = {}
+    parts = [part for side in found for _, parts in side for part in parts] if naming.declared else []
+    for part in sorted(parts, key=lambda part: part.key[0] != "link"):
+        if named := naming.declared_names.get(("name", name_key(part.title))):
+            keys.setdefault(named[1], naming.key(part))
+    if complete and parts and not keys:
+        raise InputError(
+            f"No input has any structure of the protocol ({listed((each.name for each in naming.declared), 8)}). They "
+            f"have {listed((part.title for part in parts), 12)}: give these as the structures' names or values."
+        )
+    return {
+        key: replace(structures.get(key, Structure("", True)), name=each.name)
+        for each in naming.declared
+        for key in [keys.get(each.name, ("name", name_key(each.name)))]
+    }
 
 
 def _header_table(listing: Listing, all_names: Mapping[int, str]) -> LabelMap | None:

@@ -183,7 +183,7 @@ def _duplicates(structure: Structure, sides: tuple[_Side, _Side]) -> list[Match]
 
 
 def _notes(naming: Naming, sides: tuple[_Side, _Side]) -> tuple[str, ...]:
-    if naming.label_map is None and not naming.aliases and not naming.tables:
+    if not (naming.tables or naming.aliases or naming.declared):
         return ()
     notes = [
         f"{listing.source} has no segment {listed(map(repr, part.lacking))}, which the labels count in."

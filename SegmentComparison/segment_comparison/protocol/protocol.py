@@ -1,9 +1,15 @@
 """The options. Python, the command line, the panel and the manual's table all come from their declarations here."""
 
+import inspect
+import math
+import os
+import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -11,12 +17,26 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segmentation
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import read_segmentation
+from segment_comparison.measures.catalogue import LEADING
 from segment_comparison.measures.conventions import ALL, CONVENTIONS, REFERENCE_SLICES, Convention
+from segment_comparison.measures.measure import Measure
 from segment_comparison.measures.on_request import ON_REQUEST
 from segment_comparison.names import listed, name_key
-from segment_comparison.pairing.labels import LabelMap, Member, read_label_map
+from segment_comparison.pairing.labels import Definition, LabelMap, Member, read_label_map
+from segment_comparison.paths import expanded, relative_path
+from segment_comparison.protocol.files import check_is_protocol, protocol_text, stored_options
+from segment_comparison.protocol.measures import with_named_measures
+from segment_comparison.protocol.structures import (
+    EVERYWHERE,
+    Limit,
+    StructureRules,
+    limits_document,
+    parse_limits,
+    parse_structures,
+)
 from segment_comparison.protocol.values import (
     Tolerance,
+    is_unset,
     parse_choice,
     parse_mask,
     parse_number,
@@ -24,11 +44,18 @@ from segment_comparison.protocol.values import (
     parse_region,
     parse_tolerance,
     split_list,
+    with_known_keys,
 )
+from segment_comparison.storage import write_text
 
 DEFAULT_TOLERANCE_MM = 2.0
+DIAGONAL = "diagonal"
 FILE_OPTIONS = ("labels", "region", "within")
 """The options that can name a file, which no output may replace."""
+STUDY_OPTIONS = ("consensus", "williams_margin")
+_IN_MEMORY = "(a mask in memory)"
+Documented = TypeVar("Documented", bound=Callable[..., Any])
+_NO_RULES = StructureRules()
 
 
 @dataclass(frozen=True)
@@ -46,22 +73,50 @@ class Option:
     """Their titles. The empty choice stands for a default that depends on the inputs."""
     several: Literal["", "commas", "repeated"] = ""
     """How the command line takes several values."""
+    is_applied_later: bool = False
+    """It only shapes how finished rows are shown or judged, so that changing it computes no case again."""
 
 
 def _option(default: Any, *declaration: Any, **further: Any) -> Any:
-    return field(default=default, metadata={"option": Option(default, *declaration, **further)})
+    return field(default_factory=lambda: default, metadata={"option": Option(default, *declaration, **further)})
 
 
 def _choice(default: str | None, title: str, help: str, choices: Mapping[str, str]) -> Any:
     return _option(default, title, help, partial(parse_choice, choices=choices), choices=choices)
 
 
-def _parse_measures(value: Any, key: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(parse_choice(each, key, ON_REQUEST) for each in split_list(value, ",")))
+def _parse_measures(value: Any, key: str) -> tuple[str | Measure, ...]:
+    measures = []
+    for each in split_list(value, ","):
+        if not isinstance(each, Measure):
+            try:
+                each = parse_choice(each, key, ON_REQUEST)
+            except InputError as error:
+                raise InputError(
+                    f"{error} A measure of your own is given in Python, as a Measure in measures=."
+                ) from None
+        elif not (re.fullmatch(r"[A-Za-z]\w*", str(each.name)) and callable(each.formula)):
+            raise InputError(f"In {key}, {each.name!r} needs a name of letters, digits and _, and then a function.")
+        elif each.better is not None:
+            better: Any = parse_choice(each.better, f"better of {each.name}", ("higher", "lower", "zero"))
+            each = replace(each, better=better)
+        measures.append(each)
+    return tuple(dict.fromkeys(measures))
+
+
+def _parse_miss_distance(value: Any, key: str) -> float | str:
+    if (word := str(value).strip().lower()) in (DIAGONAL, "inf", "infinity", "∞"):
+        return DIAGONAL if word == DIAGONAL else math.inf
+    with suppress(InputError):
+        if distance := parse_number(value, key):
+            return distance
+    raise InputError(f"The {key} is {value!r}: give a distance above 0, {DIAGONAL} or inf.")
 
 
 def _parse_within(value: Any, key: str) -> Any:
-    return value if isinstance(value, str) and value == REFERENCE_SLICES else parse_mask(value, key)
+    if isinstance(value, str) and name_key(value) in (name_key(REFERENCE_SLICES), EVERYWHERE):
+        return None if name_key(value) == EVERYWHERE else REFERENCE_SLICES
+    return parse_mask(value, key)
 
 
 def _parse_background(value: Any, key: str) -> int | str:
@@ -69,9 +124,14 @@ def _parse_background(value: Any, key: str) -> int | str:
     return label if label is not None and str(label) == str(value).strip() else str(value).strip()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Protocol:
-    """A study's decisions: everything, apart from the inputs, that shapes a number."""
+    """A study's decisions: everything, apart from the inputs, that shapes a number. A mistake raises `InputError`.
+
+    protocol = Protocol(convention="deepmind", structures={"Rectum": {"tolerance": 3, "limits": {"dice": ">= 0.8"}}})
+    protocol.save("pelvis.json")
+    compare(manual, automatic, protocol="pelvis.json")
+    """
 
     convention: str | None = _choice(
         None,
@@ -83,7 +143,8 @@ class Protocol:
     tolerance: Tolerance = _option(
         DEFAULT_TOLERANCE_MM,
         "Tolerance (mm)",
-        "The tolerance of surface Dice and hot spots in mm: one, several, or NAME=MM for each structure.",
+        "The tolerance of surface Dice and hot spots in mm: one, several, or NAME=MM for each structure. "
+        "The default is 2.",
         parse_tolerance,
         "MM",
         several="repeated",
@@ -96,13 +157,55 @@ class Protocol:
         "P,...",
         several="commas",
     )
-    measures: tuple[str, ...] = _option(
+    measures: tuple[str | Measure, ...] = _option(
         (), "Also measure", f"Further measures: {', '.join(ON_REQUEST)}.", _parse_measures, "NAME,...", several="commas"
+    )
+    leading: tuple[str, ...] = _option(
+        LEADING,
+        "Leading measures",
+        "The columns that lead every table, figure, test and list of worst cases. Dice and HD95 stay beside them. "
+        "The default is Tanimoto, mean and Hausdorff distance.",
+        lambda value, key: tuple(map(str, split_list(value, "[,;]"))) or LEADING,
+        "NAME,...",
+        several="commas",
+        is_applied_later=True,
+    )
+    limits: tuple[Limit, ...] = _option(
+        (),
+        "Limits",
+        "What every structure must meet to pass, such as dice >= 0.8. A structure's own limit of a measure "
+        "comes first.",
+        parse_limits,
+        "'NAME>=VALUE'",
+        several="repeated",
+        is_applied_later=True,
+    )
+    structures: Mapping[str, StructureRules] = _option(
+        {},
+        "Structures",
+        "The structures to compare, each with its synonyms or label values, tolerance, slices and limits.",
+        parse_structures,
+    )
+    miss_distance: float | str = _option(
+        math.inf,
+        "Miss distance (mm)",
+        "The distance in mm that stands for a missed or extra structure, or diagonal for that of the reference's "
+        "image. The default is infinity.",
+        _parse_miss_distance,
+        "MM|diagonal",
+    )
+    grid: str | None = _choice(
+        None,
+        "Grid",
+        "Where two inputs on different grids meet. By default, one comparison uses the finer grid, and a batch the "
+        "reference's. In a study, two humans meet on the finer grid, and an algorithm on the human's.",
+        {"": "Default", "finer": "The finer of the two", "reference": "The reference's"},
     )
     border: str = _choice(
         "closed",
         "Image border",
-        "Whether a face that the edge of the image cuts counts as surface. An open border suits slabs.",
+        "Whether a face that the edge of the image cuts counts as surface. It does by default. "
+        "An open border suits slabs.",
         {"closed": "Closed: cut faces count", "open": "Open: they do not"},
     )
     region: Any = _option(
@@ -145,8 +248,17 @@ class Protocol:
     consensus: str = _choice(
         "majority",
         "Consensus",
-        "In a study, each rater is scored against this consensus of the other humans.",
+        "In a study, each rater is scored against this consensus of the other humans. The default is majority.",
         {"majority": "Majority vote", "staple": "STAPLE", "none": "None"},
+    )
+    williams_margin: float = _option(
+        0.9,
+        "Williams' margin",
+        "In a study, an algorithm is within human variability if the whole interval of its Williams' index lies above "
+        "this. The default is 0.9.",
+        partial(parse_number, highest=1),
+        "INDEX",
+        is_applied_later=True,
     )
     spacing: tuple[float, ...] | None = _option(
         None, "Spacing (mm)", "The voxel size of arrays in mm, in their axis order.", parse_numbers
@@ -176,27 +288,92 @@ class Protocol:
         "The coordinates of mesh files that do not say which they use. The default is LPS.",
         {"": "As the file says, or else LPS", "LPS": "LPS", "RAS": "RAS"},
     )
+    title: str = _option(
+        "", "Title", "The heading of the report.", lambda value, key: str(value), "TEXT", is_applied_later=True
+    )
 
     def __post_init__(self) -> None:
         for key, option in OPTIONS.items():
-            value = _plain(getattr(self, key))
-            is_unset = value is None or (isinstance(value, str) and not value.strip())
-            object.__setattr__(
-                self, key, option.default if is_unset or value is option.default else option.parse(value, key)
-            )
+            if (value := getattr(self, key)) is not option.default:
+                vars(self)[key] = option.default if is_unset(value := _plain(value)) else option.parse(value, key)
+        if self.leading != LEADING or self.limits or self.structures or self.own_measures:
+            vars(self).update(with_named_measures(self))
         self.reading  # noqa: B018 (it refuses values that no reader can use)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Protocol) and self.document(Path()) == other.document(Path())
+
+    def __repr__(self) -> str:
+        return f"Protocol({', '.join(f'{key}={value!r}' for key, value in self.changes().items())})"
+
     @staticmethod
-    def of(**options: Any) -> "Protocol":
-        """The protocol of these `options`, among which None stands for the default."""
-        if unknown := options.keys() - OPTIONS.keys():
-            raise InputError(f"There is no option {min(unknown)!r}: use {', '.join(OPTIONS)}.")
-        return Protocol(**options)
+    def of(protocol: Any = None, **options: Any) -> "Protocol":
+        """A protocol with some of its decisions replaced.
+
+        Parameters
+        ----------
+        protocol
+            A JSON file, its content as a dict, a `Protocol`, or None for the defaults.
+        **options
+            Those that are not None take the place of the protocol's. One tolerance, or the slices for `within`, also
+            takes the place of the structures' own.
+        """
+        given = {key: value for key, value in options.items() if not is_unset(value)}
+        if not options.keys() <= OPTIONS.keys():
+            given = with_known_keys(options, OPTIONS, "this call")
+        if protocol is None:
+            return Protocol(**given)
+        parsed = {key: OPTIONS[key].parse(_plain(value), key) for key, value in given.items() if not is_unset(value)}
+        if isinstance(protocol, Protocol):
+            return _overridden(replace(protocol, **parsed), parsed) if parsed else protocol
+        stored, name = stored_options(protocol, OPTIONS)
+        try:
+            return _overridden(Protocol(**stored | parsed), parsed)
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Protocol":
+        """The protocol in the JSON file `path`. Files that it names are relative to it."""
+        return Protocol.of(path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to the JSON file `path`, with its defaults and its label table. Only a protocol is replaced."""
+        target = expanded(path)
+        check_is_protocol(target, OPTIONS)
+        write_text(protocol_text(self.document(target.parent)), target)
+
+    def document(self, folder: Path | None = None) -> dict[str, Any]:
+        """All its options as JSON can hold them. Masks are given relative to `folder`, or else by their names."""
+        return {key: _as_json(key, value, folder) for key in OPTIONS if (value := getattr(self, key)) is not None}
+
+    def changes(self) -> dict[str, Any]:
+        """Those of `document` that are not the default."""
+        defaults = Protocol().document()
+        return {key: value for key, value in self.document().items() if value != defaults.get(key)}
+
+    @property
+    def own_measures(self) -> list[Measure]:
+        return [each for each in self.measures if isinstance(each, Measure)]
+
+    @property
+    def has_limits(self) -> bool:
+        return bool(self.limits) or any(rules.limits for rules in self.structures.values())
+
+    @cached_property
+    def declared(self) -> list[Definition]:
+        """The structures, as the pairing takes them."""
+        return [Definition(name, rules.values, synonyms=rules.names) for name, rules in self.structures.items()]
+
+    def rules_for(self, *names: str) -> StructureRules:
+        """Those of the structure that has the first of these `names` as its name or as a synonym."""
+        found = (self._rules_by_key.get(name_key(name)) for name in names) if self.structures else ()
+        return next(filter(None, found), _NO_RULES)
 
     @cached_property
     def reading(self) -> ReadOptions:
         """What the readers need to know."""
-        named_values = self.labels.values if self.labels else frozenset()
+        named_values = LabelMap(tuple(self.declared)).values | (self.labels.values if self.labels else frozenset())
         return ReadOptions(
             self.spacing, self.pixel_size, self.threshold, None, self.background, self.mesh_space, named_values
         )
@@ -228,19 +405,22 @@ class Protocol:
 
     def tolerance_mm(self, pair: Pair) -> float:
         """That of `pair`. A tolerance per structure may name the pair, or either of its segments."""
-        if self._tolerance_by_key:
-            for name in (pair.name, *(segment.title for segment in (pair.reference, pair.test) if segment)):
-                if name_key(name) in self._tolerance_by_key:
-                    return self._tolerance_by_key[name_key(name)]
-        return self.tolerances_mm[0]
+        if not (self._tolerance_by_key or self.structures):
+            return self.tolerances_mm[0]
+        named = (self._tolerance_by_key.get(name_key(name)) for name in pair.names)
+        return next(
+            each for each in (*named, self.rules_for(*pair.names).tolerance, *self.tolerances_mm) if each is not None
+        )
 
     def on_reference_slices(self, pair: Pair) -> bool:
         """Whether `pair` is compared only on the slices on which the reference is drawn."""
-        return isinstance(self.within, str)
+        own = self.rules_for(*pair.names).within if self.structures else None
+        return isinstance(self.within, str) if own is None else own == REFERENCE_SLICES
 
     def within_text(self, pair: Pair) -> str:
         """To what `pair` is restricted, for its row."""
-        return self.within_mask.source if self.within_mask else REFERENCE_SLICES * self.on_reference_slices(pair)
+        slices = REFERENCE_SLICES * self.on_reference_slices(pair)
+        return f"{self.within_mask.source}{', ' * bool(slices)}{slices}" if self.within_mask else slices
 
     def check_names(self, names: Iterable[str]) -> None:
         """Refuse a tolerance for a structure that has none of these `names`, which are those of the whole run."""
@@ -256,11 +436,62 @@ class Protocol:
         named = self.tolerance if isinstance(self.tolerance, Mapping) else {}
         return {name_key(name): tolerance for name, tolerance in named.items()}
 
+    @cached_property
+    def _rules_by_key(self) -> dict[str, StructureRules]:
+        return {name_key(each): rules for name, rules in self.structures.items() for each in (name, *rules.names)}
+
     def _mask(self, source: object, role: str) -> Segmentation:
+        if isinstance(source, Path) and source.name == _IN_MEMORY:
+            raise InputError("The protocol was saved with a mask in memory: give it again as region= or within=.")
         return read_segmentation(source, self.reading.for_region(), role)
 
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Protocol)}
+
+
+def documents_options(function: Documented) -> Documented:
+    """Adds the options to the docstring of `function`, so that `help` lists them."""
+    lines = ["Other Parameters", "----------------"]
+    for name, option in OPTIONS.items():
+        choices = f" One of {', '.join(filter(None, option.choices))}." * bool(option.choices)
+        lines += [name, f"    {option.help}{choices}"]
+    function.__doc__ = "\n".join([inspect.cleandoc(function.__doc__ or ""), "", *lines])
+    return function
+
+
+documents_options(Protocol)
+
+
+def _overridden(protocol: Protocol, given: Mapping[str, Any]) -> Protocol:
+    """An option that is given beside a protocol applies to all its structures."""
+    general = {
+        "tolerance": not isinstance(given.get("tolerance"), Mapping),
+        "within": isinstance(given.get("within"), str | None),
+    }
+    cleared: dict[str, Any] = {key: None for key, applies in general.items() if applies and key in given}
+    if not cleared or "structures" in given:
+        return protocol
+    return replace(
+        protocol, structures={name: replace(rules, **cleared) for name, rules in protocol.structures.items()}
+    )
+
+
+def _as_json(key: str, value: Any, folder: Path | None) -> Any:
+    if key == "limits":
+        return limits_document(value)
+    if isinstance(value, LabelMap | StructureRules):
+        value = value.document()
+    if isinstance(value, Mapping):
+        return {name: _as_json("", each, folder) for name, each in value.items()}
+    if isinstance(value, tuple | list):
+        return [_as_json("", each, folder) for each in value]
+    if isinstance(value, Path):
+        return (folder and relative_path(value, folder)) or value.name
+    if isinstance(value, Measure):
+        return value.name
+    if isinstance(value, str | int | float | None):
+        return "inf" if value == math.inf else value
+    return _IN_MEMORY
 
 
 def _plain(value: Any) -> Any:

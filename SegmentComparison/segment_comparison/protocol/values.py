@@ -1,5 +1,6 @@
 """Parsers of the protocol's values. Each takes what Python, JSON or a keyboard gives, and the key to name."""
 
+import difflib
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -60,7 +61,7 @@ def parse_tolerance(value: Any, key: str) -> Tolerance:
 
 def parse_mask(value: Any, key: str) -> Any:
     """Any input of a comparison. A path is made absolute, so that workers find it."""
-    if isinstance(value, Real | Mapping):
+    if isinstance(value, Real | Mapping | list | tuple):
         raise InputError(f"The {key} is {value!r}: give a mask.")
     return absolute_source(value)
 
@@ -75,4 +76,27 @@ def split_list(value: Any, separator: str = ";") -> list[Any]:
     """The members of a list, the parts of a text, or else the value itself."""
     if isinstance(value, str):
         return [part.strip() for part in re.split(separator, value) if part.strip()]
-    return list(value) if isinstance(value, Iterable) else [value]
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, Mapping) else [value]
+
+
+def is_unset(value: Any) -> bool:
+    """Whether `value` leaves its option at the default."""
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def with_known_keys(given: Mapping[Any, Any], keys: Collection[str], place: str) -> dict[str, Any]:
+    """`given` with its keys spelled as in `keys`. `place` names it in the refusal of any other key."""
+    known, found = {name_key(key): key for key in keys}, {}
+    for spelled, value in given.items():
+        if (key := known.get(name_key(str(spelled)))) is None:
+            near = difflib.get_close_matches(str(spelled).lower(), keys, 1)
+            raise InputError(f"There is no option {spelled!r} in {place}: use {near[0] if near else ', '.join(keys)}.")
+        if key in found:
+            raise InputError(f"The option {key} stands twice in {place}: keep one.")
+        found[key] = value
+    return found
+
+
+def number_text(number: float) -> str:
+    """With every digit, and no more."""
+    return repr(number).removesuffix(".0")

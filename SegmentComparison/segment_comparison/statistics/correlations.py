@@ -71,7 +71,7 @@ _RANKS_AT_ONCE = 1 << 16
 def normality_table(groups: Iterable[Group], comparisons: Table) -> Table:
     rows: list[Row] = []
     for group, column in ((group, column) for group in groups for column in correlated_measures(comparisons)):
-        values = group.values(column.name)
+        values = group.found(column)
         finite = values[np.isfinite(values)]
         distance, p = lilliefors(finite)
         figures: Row = {"n": len(finite), "left_out": len(values) - len(finite), "ks_distance": distance}
@@ -89,7 +89,7 @@ def measure_sets_table(groups: Iterable[Group], comparisons: Table) -> Table:
     rows = []
     for group in groups:
         names = [column.name for column in grouped_measures(comparisons)]
-        values = [group.values(name) for name in names]
+        values = list(map(group.found, grouped_measures(comparisons)))
         matrix = np.array([[pearson(a, b) for b in values] for a in values])
         defined = np.isfinite(np.diag(matrix))
         found = [[names[i] for i in each] for each in interchangeable_groups(matrix) if defined[each[0]]]
@@ -117,7 +117,7 @@ def correlated_measures(comparisons: Table) -> list[Column]:
 def _correlations(group: Group, measures: Sequence[Column], humans: Collection[str]) -> Iterator[Row]:
     scored = group.scored
     resampling = Resampling.of(scored, humans)
-    values = {column.name: scored.values(column.name) for column in measures}
+    values = {column.name: scored.found(column) for column in measures}
     pairs = list(itertools.combinations(values, 2))
     all_terms = [moment_terms(values[name_a], values[name_b]) for name_a, name_b in pairs]
     all_sums = np.hsplit(resampling.sums(np.hstack(all_terms)), len(pairs))

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from segment_comparison.evaluation.case import SPACE
-from segment_comparison.geometry.grid import Floats, Ints
+from segment_comparison.geometry.grid import Bools, Floats, Ints
 from segment_comparison.measures.comparison import SCORED, SIDES
-from segment_comparison.table import Column, Row, Table, text
+from segment_comparison.table import Column, Row, Table, number, text
 
 RESAMPLES = 2000
 SEED = 0
@@ -22,26 +22,37 @@ SEGMENT = text("segment", "Segment", "The structure.")
 BASIS = (text("convention", "Convention", "The set of definitions that was used."), SPACE)
 """Comparisons that differ in these are never summarised together."""
 MEASURE = text("measure", "Measure", "The column of the comparisons that this row describes.")
+N_FOUND = number("n_found", "Found", "How many values are of a structure that both sides have.")
+MEAN_FOUND = number("mean_found", "Mean if found", "The mean of those values alone. Give it only with their number.")
 UNIT = text("unit", "Unit", "The unit of the measure.")
 
 
 def mean_and_sd(values: Floats) -> tuple[float, float]:
-    """Of the finite values."""
-    finite = values[np.isfinite(values)]
-    return float(finite.mean()) if len(finite) else math.nan, float(finite.std(ddof=1)) if len(finite) > 1 else math.nan
+    """Of the values that are not NaN. An infinite one, as a miss is, makes the mean infinite and leaves no SD."""
+    known = values[~np.isnan(values)]
+    with np.errstate(invalid="ignore"):
+        return float(known.mean()) if len(known) else math.nan, float(known.std(ddof=1)) if len(known) > 1 else math.nan
 
 
-def quartiles(values: Floats) -> list[float]:
-    """Linearly interpolated, with infinite values at their rank."""
+def quartiles(values: Floats, shares: Sequence[float] = (0.25, 0.5, 0.75)) -> list[float]:
+    """The quantiles at `shares`, linearly interpolated, with infinite values at their rank."""
     ordered = np.sort(values[~np.isnan(values)])
     if not len(ordered):
-        return [math.nan] * 3
+        return [math.nan] * len(shares)
     found = []
-    for share in (0.25, 0.5, 0.75):
+    for share in shares:
         position = share * (len(ordered) - 1)
         below, above = float(ordered[math.floor(position)]), float(ordered[math.ceil(position)])
-        found.append(below if below == above else below + (above - below) * (position % 1))
+        found.append(below if below in (above, -math.inf) else below + (above - below) * (position % 1))
     return found
+
+
+def share_interval(count: int, total: int, independent: int) -> tuple[float, float]:
+    """Wilson's 95 % interval of `count` in `total`, as wide as for so many `independent` cases."""
+    share, spread = count / total, 1.959964**2 / independent
+    half_width = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    centre = (share + spread / 2) / (1 + spread)
+    return centre - half_width if count else 0.0, centre + half_width if count < total else 1.0
 
 
 def ranks(values: Floats) -> Floats:
@@ -95,8 +106,7 @@ class Draws:
 
 def percentile_interval(estimates: Floats) -> tuple[float, float]:
     """The central 95 % of the resamples in which the statistic is defined."""
-    defined = estimates[np.isfinite(estimates)]
-    low, high = np.quantile(defined, [0.025, 0.975]).tolist() if len(defined) else (np.nan, np.nan)
+    low, high = quartiles(estimates, (0.025, 0.975))
     return low, high
 
 
@@ -124,6 +134,16 @@ class Group:
 
     def values(self, name: str) -> Floats:
         return np.array([row[name] for row in self.rows], float)
+
+    def found(self, column: Column) -> Floats:
+        """The values without those that only stand in for a miss. An overlap of 0 is a real value."""
+        values = self.values(column.name)
+        return np.where(self.are_found, values, np.nan) if column.unit in ("mm", "px") else values
+
+    @cached_property
+    def are_found(self) -> Bools:
+        """For each row, whether both sides have the structure."""
+        return np.array([row["status"] == "ok" for row in self.rows], bool)
 
     def where(self, name: str, *wanted: str) -> "Group":
         return Group(self.key, [row for row in self.rows if row[name] in wanted])
@@ -193,6 +213,18 @@ class Resampling:
 
     def sums(self, terms: Floats) -> Floats:
         return self.draws.sums(terms) if self.draws else np.full((1, terms.shape[1]), math.nan)
+
+    def means(self, values: Floats) -> Floats:
+        """(resamples, k) means of the (n, k) `values`. A resample that draws an infinite value has that as its mean."""
+        parts = [np.where(np.isfinite(values), values, 0), ~np.isnan(values)]
+        ends = [end for end in (-np.inf, np.inf) if (values == end).any()]
+        totals, counts, *drawn = np.hsplit(
+            self.sums(np.hstack([*parts, *(values == end for end in ends)])), 2 + len(ends)
+        )
+        means = ratio(totals, counts)
+        for end, times in zip(ends, drawn, strict=True):
+            means[times > 0] = end
+        return means
 
     @property
     def words(self) -> str:

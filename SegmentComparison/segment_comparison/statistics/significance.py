@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from segment_comparison.geometry.grid import Floats
+from segment_comparison.measures.comparison import SCORED
 from segment_comparison.statistics.groups import BASIS, MEASURE, SEED, SEGMENT, Group, quartiles, ranks
 from segment_comparison.table import Column, Row, Table, number, text
 
@@ -19,12 +20,16 @@ _TEST_COLUMNS = (
     text("method_a", "Method A", "The first method."),
     text("method_b", "Method B", "The second method."),
     number("n", "n", "Cases that have a value for both methods."),
-    number("left_out", "Left out", "Cases that failed or were not scored for either method, or have no value."),
+    number("left_out", "Left out", "Cases without a value for one method, or empty for both."),
     number("median_a", "Median A", "Over those cases. A signed measure is taken without its sign."),
     number("median_b", "Median B", "Over those cases. A signed measure is taken without its sign."),
     number("a_better", "A better", "Cases in which method A is better."),
     number("b_better", "B better", "Cases in which method B is better."),
-    number("statistic", "W", "The smaller of the two rank sums. A miss counts as the worst value."),
+    number(
+        "statistic",
+        "W",
+        "The smaller rank sum. A missed or extra structure is the worst value, and both_empty the best.",
+    ),
     number("p", "p", f"Wilcoxon's two-sided signed-rank test: exact for up to {EXACT_PAIRS} unequal pairs."),
     number("p_holm", "p, Holm", "Corrected over all structures and pairs of methods of this measure."),
     *BASIS,
@@ -48,12 +53,16 @@ def tests_table(structures: Iterable[Group], measures: Sequence[Column], methods
 
 
 def _tests(structure: Group, first: Group, second: Group, measures: Sequence[Column]) -> Iterator[Row]:
-    by_case = [{row["case"]: row for row in group.scored.rows} for group in (first, second)]
-    cases = [case for case in by_case[0] if case in by_case[1]]
+    by_case = [
+        {row["case"]: row for row in group.where("status", *SCORED, "both_empty").rows} for group in (first, second)
+    ]
+    cases = [
+        case for case in by_case[0] if case in by_case[1] and any(own[case]["status"] in SCORED for own in by_case)
+    ]
     sides = [Group(structure.key, [rows[case] for case in cases]) for rows in by_case]
     all_cases = len({row["case"] for row in first.rows + second.rows})
     for column in measures:
-        a, b = (_comparable(side, column) for side in sides)
+        a, b = _comparable(sides, column)
         usable = ~(np.isnan(a) | np.isnan(b))
         a, b = a[usable], b[usable]
         b_gains = paired_differences(a, b) * (1 if column.better == "higher" else -1)
@@ -73,9 +82,16 @@ def _tests(structure: Group, first: Group, second: Group, measures: Sequence[Col
         }
 
 
-def _comparable(side: Group, column: Column) -> Floats:
-    values = side.values(column.name)
-    return np.abs(values) if column.better == "zero" else values
+def _comparable(sides: Sequence[Group], column: Column) -> list[Floats]:
+    """Both methods' values, in which a miss never beats an attempt, whatever its formula or the miss distance gives."""
+    a, b = (np.abs(side.values(column.name)) if column.better == "zero" else side.values(column.name) for side in sides)
+    is_ratio = column.better == "higher" and not column.unit
+    worst = np.fmin(np.fmin(a, b), 0) if is_ratio else -np.inf if column.better == "higher" else np.inf
+    empty = [np.array([row["status"] == "both_empty" for row in side.rows], bool) for side in sides]
+    return [
+        np.where(is_empty, float(is_ratio), np.where(side.are_found, values, worst))
+        for side, values, is_empty in zip(sides, (a, b), empty, strict=True)
+    ]
 
 
 def paired_differences(first: Floats, second: Floats) -> Floats:

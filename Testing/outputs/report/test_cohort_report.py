@@ -147,7 +147,7 @@ def test_figures_are_saved_as_files_and_changed_inputs_are_not_drawn(drawing, tm
     result = batch(manual, auto)
     boxes(3).save(auto / "p0.nii.gz")
     svg, png = result.save_figures(tmp_path / "figures")
-    assert b"Hausdorff distance (mm)" in svg.read_bytes() and png.read_bytes().startswith(b"\x89PNG")
+    assert b"HD95 (mm)" in svg.read_bytes() and png.read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "figures/captions.txt").read_text("utf-8").startswith("box-plots: Boxes span")
     result.save_report(tmp_path / "report.html")
     assert "is not drawn, because its inputs have changed" in readable_text(tmp_path / "report.html")

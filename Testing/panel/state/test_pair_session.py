@@ -111,7 +111,7 @@ def test_deleting_an_input_leaves_no_output(session, scene, is_running):
     assert session.pair.why_not().startswith("Choose a test")
 
 
-def test_closing_the_scene_drops_the_running_job_and_the_choices(session, scene):
+def test_closing_the_scene_drops_the_running_job_and_keeps_the_settings(session, scene):
     shifted_boxes(scene)
     session.choose(tolerance="5")
     compared(session)
@@ -119,7 +119,7 @@ def test_closing_the_scene_drops_the_running_job_and_the_choices(session, scene)
     scene.Clear()
     assert settle(session).pair.record is session.viewer.shown is None
     assert outputs(scene) == []
-    assert session.store.choices.value("tolerance") == ""
+    assert session.store.choices.value("tolerance") == "5"
 
 
 def test_a_saved_scene_reopens_with_choices_rows_and_views(session, scene, tmp_path):

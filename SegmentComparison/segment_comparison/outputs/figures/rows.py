@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -72,7 +73,8 @@ class Points:
     def worst(self) -> list[int]:
         """The worst point by each measure, each point once."""
         signs = [-1 if column.better == "higher" else 1 for column in self.columns]
-        return list(dict.fromkeys((self.values * signs).argmax(axis=0).tolist()))
+        sizes = np.where([column.better == "zero" for column in self.columns], np.abs(self.values), self.values)
+        return list(dict.fromkeys((sizes * signs).argmax(axis=0).tolist()))
 
 
 def dots(count: int, colour: Colour) -> dict[str, Any]:
@@ -88,7 +90,7 @@ def three_axis_figure(points: Points) -> Figure:
     axes: Any = figure.add_subplot(projection="3d", computed_zorder=False)
     for values, look in points.series():
         axes.plot(*values.T, zorder=3, **look)
-    axes.set_zlim(bottom=0)
+    axes.set_zlim(bottom=min(0, points.values[:, 2].min()))
     if len(points.values) <= _FEW_POINTS:
         for x, y, z in points.values:
             axes.plot([x, x], [y, y], [0, z], color=MUTED, linewidth=0.5, alpha=0.6)
@@ -149,7 +151,7 @@ def box_figure(columns: Sequence[Column], boxes: Sequence[Box], colours: Mapping
     figure = new_figure(9.5, 1.0 + (0.4 if len(boxes) < 10 else 0.19) * (places[-1] + 1))
     panels = figure.subplots(1, len(columns), squeeze=False, gridspec_kw={"wspace": 0.07})[0]
     for number, (axes, column) in enumerate(zip(panels, columns, strict=True)):
-        style(axes, column.heading)
+        style(axes, textwrap.fill(column.heading, 66 // len(columns) + 4))
         axes.grid(visible=False, axis="y")
         axes.set(ylim=(places[-1] + 0.7, -0.7), yticks=[])
         values = [box.values[:, number] for box in boxes]
@@ -167,20 +169,21 @@ def _scale(axes: Axes, column: Column, values: Sequence[Floats]) -> float:
     """Returns where an infinite value is drawn to."""
     every = np.concatenate(values)
     finite = every[np.isfinite(every)]
-    if column.better == "higher":
+    if column.better == "higher" and not column.unit and finite.max(initial=0) <= 1:
         low = float(finite.min()) if len(finite) else 0.0
         margin = 0.04 * (1 - low) or 0.04
         axes.set_xlim(low - margin, 1 + margin)
         return 2.0
     high = float(finite.max(initial=0)) or 1.0
-    if high > 10 and high > _LOGARITHMIC_FROM_MEDIANS * np.median(finite):
+    low = float(finite.min(initial=0))
+    if low == 0 and high > 10 and high > _LOGARITHMIC_FROM_MEDIANS * np.median(finite):
         axes.set_xscale("symlog", linthresh=1, linscale=0.6)
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.label.set_text(f"{column.heading},\nlogarithmic above 1")
+        axes.xaxis.label.set_text(f"{axes.get_xlabel()},\nlogarithmic above 1")
         axes.set_xlim(-0.1, 1.3 * high)
     else:
-        axes.set_xlim(-0.03 * high, 1.06 * high)
+        axes.set_xlim(low - 0.03 * (high - low), high + 0.06 * (high - low))
     return 2 * high
 
 
@@ -255,22 +258,26 @@ def bland_altman_figure(panels: Sequence[VolumePairs], colours: Mapping[str, Col
 class HeatMap:
     title: str
     values: Floats
-    """NaN stays blank."""
+    """NaN stays blank, and infinity gets the last colour."""
     scale: Scale
     ends: tuple[float, float]
     """The values that get the scale's first and last colour."""
 
 
 def heat_map_figure(title: str, rows: Sequence[str], columns: Sequence[str], maps: Sequence[HeatMap]) -> Figure:
-    """Side by side, with the rows named once."""
-    figure = new_figure(9.5, 4.6 if len(maps) < 3 else 3.3 + 0.04 * max(len(short_name(each)) for each in columns))
-    for number, (axes, each) in enumerate(zip(figure.subplots(1, len(maps), squeeze=False)[0], maps, strict=True)):
+    """Up to three side by side, with the rows named once in each line."""
+    across, lines = min(len(maps), 3), -(-len(maps) // 3)
+    figure = new_figure(
+        9.5, lines * (4.6 if len(maps) < 3 else 3.1 + 0.04 * max(len(short_name(each)) for each in columns))
+    )
+    for number, each in enumerate(maps):
+        axes = figure.add_subplot(lines, across, number + 1)
         _draw_heat_map(figure, axes, each)
         step = -(-len(rows) // _MOST_NAMED)
         names = [[short_name(name) for name in side[::step]] for side in (rows, columns)]
         places = np.arange(len(rows))[::step] + 0.5
         axes.set_xticks(places, names[1], rotation=45, ha="right", rotation_mode="anchor")
-        axes.set_yticks(*((places, names[0]) if number == 0 else ([],)))
+        axes.set_yticks(*((places, names[0]) if number % across == 0 else ([],)))
         axes.tick_params(length=0, labelcolor=INK, labelsize=SMALL_POINTS if len(rows) < 16 else 6)
     add_title(figure, title)
     return figure
@@ -279,8 +286,9 @@ def heat_map_figure(title: str, rows: Sequence[str], columns: Sequence[str], map
 def _draw_heat_map(figure: Figure, axes: Axes, view: HeatMap) -> None:
     first, last = view.ends
     colours = LinearSegmentedColormap.from_list("", view.scale.stops[:: 1 if first < last else -1], 255)
+    shown = np.where(np.isinf(view.values), last, view.values)
     look = {"edgecolors": "white", "linewidth": 0.8} if len(view.values) <= _MOST_NAMED else {"rasterized": True}
-    cells = axes.pcolormesh(view.values, cmap=colours, vmin=min(view.ends), vmax=max(view.ends), **look)
+    cells = axes.pcolormesh(shown, cmap=colours, vmin=min(view.ends), vmax=max(view.ends), **look)
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
     axes.set_title(view.title, color=INK, size=LABEL_POINTS)
@@ -292,9 +300,9 @@ def _draw_heat_map(figure: Figure, axes: Axes, view: HeatMap) -> None:
     if len(view.values) > _MOST_NUMBERED:
         return
     digits = 1 if max(view.ends) >= 10 else 3 if max(view.ends) - min(view.ends) < 0.2 else 2
-    for row, column in np.argwhere(np.isfinite(view.values)).tolist():
+    for row, column in np.argwhere(~np.isnan(view.values)).tolist():
         value = view.values[row, column]
-        is_dark = np.dot(colours(cells.norm(value))[:3], (0.3, 0.59, 0.11)) < 0.55
-        text = f"{value:z.{digits}f}".replace("-", "−")
+        is_dark = np.dot(colours(cells.norm(shown[row, column]))[:3], (0.3, 0.59, 0.11)) < 0.55
+        text = f"{value:z.{digits}f}".replace("-", "−").replace("inf", "∞")
         colour = "white" if is_dark else INK
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=SMALL_POINTS)

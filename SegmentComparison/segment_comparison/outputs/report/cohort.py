@@ -1,7 +1,5 @@
 """The report of a batch or a study as one page, its sections on comparisons and raters, and its figures as files."""
 
-import heapq
-import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,7 +21,7 @@ from segment_comparison.paths import file_name
 from segment_comparison.progress import Heartbeat
 from segment_comparison.statistics.correlations import correlated_measures, grouped_measures
 from segment_comparison.statistics.groups import Group, volume_columns
-from segment_comparison.statistics.summary import badness
+from segment_comparison.statistics.summary import worst_in_turn
 from segment_comparison.storage import write_text
 from segment_comparison.table import Column, Row, segment_title
 from segment_comparison.views.colours import DIVERGING, SEQUENTIAL
@@ -102,11 +100,12 @@ def _sections(content: summaries.Content, is_bounded: bool) -> list[summaries.Se
 
 def _tests_section(content: summaries.Content) -> summaries.Section:
     explanation = (
-        "Two-sided Wilcoxon signed-rank tests on the cases scored for both methods, with a miss as the worst value. "
+        "Two-sided Wilcoxon signed-rank tests on the cases scored for both methods, with a missed or extra structure "
+        "as the worst value, and one that is rightly absent as the best. "
         "Holm’s correction is over all structures and pairs of methods of one measure."
     )
     columns = "segment measure method_a method_b n left_out median_a median_b a_better b_better p p_holm"
-    listings = content.listing("tests", explanation, columns, content.comparisons.leading)
+    listings = content.listing("tests", explanation, columns, content.comparisons.prominent)
     return summaries.Section("Tests between methods", listings if len(content.cohort.cases) > 1 else [])
 
 
@@ -134,8 +133,16 @@ def problems_section(content: summaries.Content) -> summaries.Section:
         summaries.ReportTable(
             "Missed and extra structures",
             "Missing: the test lacks the structure. Extra: the reference lacks it. These are scored as the worst.",
-            [*_columns(content, "segment", "status"), *volume_columns(content.comparisons)],
+            [*_columns(content, "segment", "status", "missed_by"), *volume_columns(content.comparisons)],
             lacking,
+            file,
+            _MOST_LISTED,
+        ),
+        summaries.ReportTable(
+            "Failed limits",
+            "These comparisons do not meet all the limits of the protocol.",
+            [*_columns(content, "segment", "status", "failed_limits"), *content.comparisons.headline],
+            [row for row in content.rows if row.get("verdict") == "fail" and row["status"] != "error"],
             file,
             _MOST_LISTED,
         ),
@@ -147,11 +154,9 @@ def problems_section(content: summaries.Content) -> summaries.Section:
 
 def worst_section(content: summaries.Content) -> summaries.Section:
     """Among the comparisons that have distances. The others are listed as misses."""
-    leading = content.comparisons.leading
-    measured = [row for row in content.rows if row["status"] == "ok" and math.isfinite(float(row[leading[-1].name]))]
-    rankings = [heapq.nlargest(_MOST_WORST, measured, key=partial(badness, column)) for column in leading]
-    in_turn = {id(row): row for rows in zip(*rankings, strict=True) for row in rows}
-    worst = list(itertools.islice(in_turn.values(), _MOST_WORST))
+    hausdorff = content.comparisons.column("hausdorff_mm").name
+    measured = [row for row in content.rows if row["status"] == "ok" and math.isfinite(float(row[hausdorff]))]
+    worst = worst_in_turn(measured, content.comparisons.leading, _MOST_WORST)
     if not worst:
         return summaries.Section("Worst cases", [])
     explanation = (
@@ -173,7 +178,7 @@ def comparisons_section(content: summaries.Content) -> summaries.Section:
     rows, file = content.every_row, f"{content.comparisons.name}.csv"
     if len(rows) > _EVERY_COMPARISON_UP_TO:
         return summaries.Section("All comparisons", [f"All {len(rows):,} rows are in {file}."])
-    columns = [*_columns(content, "segment", "status"), *content.varying, *content.tabulated]
+    columns = [*_columns(content, "segment", "status", "verdict"), *content.varying, *content.tabulated]
     return summaries.Section("All comparisons", [summaries.ReportTable("", "", columns, rows, file)])
 
 
@@ -182,12 +187,12 @@ def _has_runs(content: summaries.Content) -> bool:
 
 
 def _columns(content: summaries.Content, *further: str) -> Sequence[Column]:
-    """Those that name a comparison, and these."""
+    """Those that name a comparison, and those of the `further` ones that the run has."""
     by_name = {column.name: column for column in content.comparisons.columns}
     skipped = ("kind",) if _has_runs(content) else ("kind", "run_a", "run_b")
     return [
         *(each for each in content.cohort.identity_columns if each.name not in skipped),
-        *map(by_name.__getitem__, further),
+        *(by_name[name] for name in further if name in by_name),
     ]
 
 
@@ -210,18 +215,18 @@ def raters_section(content: summaries.Content, most_figures: int | None) -> summ
     cells, raters = _by_structure(content, "agreement"), content.cohort.sides
     pictures = [
         Picture(
-            partial(_agreement_figure, name, raters, content.comparisons.leading, cells[name]),
+            partial(_agreement_figure, name, raters, content.comparisons.headline, cells[name]),
             f"{name} rater agreement",
             "The mean of each pair of raters, and of one rater’s repeated runs; darker is worse. Missed and extra "
-            f"structures count as Tanimoto 0, and have no distance. {summaries.counted(Group({}, rows))}.",
+            f"structures count as in the summary. {summaries.counted(Group({}, rows))}.",
         )
         for name, rows in groups.items()
     ]
     williams = content.listing(
         "williams",
         "At 1, the algorithm agrees with the humans as they do with each other. It is within their variability if the "
-        "interval holds 1, outside if it lies below, and closer if it lies above.",
-        "segment algorithm measure williams_index index_low index_high verdict cases n left_out interval",
+        "whole interval lies above the margin, outside if it lies below the margin, and closer if it lies above 1.",
+        "segment algorithm measure williams_index index_low index_high verdict margin cases n left_out interval",
     )
     remarks = summaries.left_out_figures(len(pictures), most_figures, "structures")
     return summaries.Section("Raters", [*pictures[:most_figures], *remarks, *williams, *_against_consensus(content)])

@@ -14,14 +14,15 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from segment_comparison.geometry.grid import LPS_TO_RAS
+from segment_comparison.measures.catalogue import LEADING
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.notes import grouped_notes
-from segment_comparison.measures.reductions import hausdorff_mm
 from segment_comparison.outputs.figures.canvas import rendered
 from segment_comparison.outputs.figures.pair import histogram_figure, map_figure, slice_figure
 from segment_comparison.outputs.figures.rows import Points, scatter_matrix_figure, three_axis_figure
 from segment_comparison.outputs.tables import Origin
 from segment_comparison.progress import Heartbeat, no_heartbeat
+from segment_comparison.statistics.summary import worst_in_turn
 from segment_comparison.storage import replacing
 from segment_comparison.table import Column, Table, cell_text, segment_title
 from segment_comparison.version import __version__
@@ -89,11 +90,9 @@ class Where:
     spot_rows: Rows
 
 
-def overview(
-    leading: Sequence[Column], rows: Rows, name: str, group: str | None = None, counted: str = ""
-) -> list[Picture]:
-    """The leading measures as a three-axis view and a scatter matrix, or nothing for fewer than two points."""
-    points = Points.of(leading, rows, name, group)
+def overview(table: Table, rows: Rows, name: str, group: str | None = None, counted: str = "") -> list[Picture]:
+    """The first three measures as a three-axis view and a scatter matrix, or nothing for fewer than two points."""
+    points = Points.of(overview_measures(table), rows, name, group)
     if len(points.values) < 2:
         return []
     counted = counted or f"{len(points.values):,} rows"
@@ -105,6 +104,11 @@ def overview(
             partial(scatter_matrix_figure, points), "scatter matrix", f"Each measure against the others. {counted}."
         ),
     ]
+
+
+def overview_measures(table: Table) -> list[Column]:
+    """The leading measures of `table`, filled up to three."""
+    return list(dict.fromkeys([*table.headline, *map(table.column, LEADING)]))[:3]
 
 
 def where(title: str, comparison: Comparison) -> Where:
@@ -149,24 +153,31 @@ def _hot_spot_table(spots: list[HotSpot], unit: str, is_2d: bool) -> tuple[list[
 
 
 def write_pair_report(
-    path: str | Path, table: Table, comparisons: Sequence[Comparison], origin: Origin, methods: str
+    path: str | Path, table: Table, comparisons: Sequence[Comparison], origin: Origin, methods: str, title: str
 ) -> None:
     """`comparisons` are those behind the rows of `table`."""
     columns, rows = table.columns, table.rows()
     conventions = list(dict.fromkeys(row["convention"] for row in rows))
     keys = ["segment", "convention"] if len(conventions) > 1 else ["segment"]
     key_columns = [column for column in columns if column.name in keys]
-    status = [column for column in columns if column.name == "status"]
+    status = [column for column in columns if column.name in ("status", "verdict")]
     measures = [column for column in columns if not column.is_text]
-    records = [each for each in columns if each.is_text and each.name not in (*keys, "status", "notes")]
+    records = [
+        each
+        for each in columns
+        if each.is_text and each.name not in (*keys, "status", "verdict", "failed_limits", "notes")
+    ]
     settings = [column for column in records if len({row[column.name] for row in rows}) == 1]
     further = [*measures[_FIRST_MEASURES:], *(column for column in records if column not in settings)]
-    measured = [each for each in comparisons if each.directed and each.convention.name == conventions[0]]
-    worst = sorted(measured, key=hausdorff_mm, reverse=True)[:WORST_STRUCTURES]
+    behind = {id(row): each for row, each in zip(rows, comparisons, strict=True)}
+    measured = [row for row in rows if behind[id(row)].directed and row["convention"] == conventions[0]]
+    worst = [behind[id(row)] for row in worst_in_turn(measured, table.leading, WORST_STRUCTURES)]
+    failed = [f"{row['segment']} fails {row['failed_limits']}." for row in rows if row.get("failed_limits")]
     write_page(
         path,
         "pair.html",
         origin=origin,
+        heading=title or "Comparison of two segmentations",
         rows=rows,
         statuses=Counter(row["status"] for row in rows if row["convention"] == conventions[0]),
         leading=table.leading,
@@ -174,8 +185,8 @@ def write_pair_report(
         further_tables=[[*key_columns, *part] for part in _even_parts(further)],
         measures=measures,
         settings=settings,
-        notes=grouped_notes(comparisons),
-        overview=overview(table.leading, rows, "segment", "convention"),
+        notes=[*failed, *grouped_notes(comparisons)],
+        overview=overview(table, rows, "segment", "convention"),
         measured=len(measured),
         shown_convention=conventions[0] if len(conventions) > 1 else None,
         places=[where(segment_title(each.name), each) for each in worst],

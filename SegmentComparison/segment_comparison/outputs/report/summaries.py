@@ -11,9 +11,9 @@ import numpy as np
 from segment_comparison.evaluation.case import KIND, METHOD, Cohort
 from segment_comparison.measures.comparison import SCORED, Comparison
 from segment_comparison.outputs.figures.rows import EVERY_POINT_UP_TO, Box, VolumePairs, bland_altman_figure, box_figure
-from segment_comparison.outputs.report.page import Picture, Rows, Where, overview
+from segment_comparison.outputs.report.page import Picture, Rows, Where, overview, overview_measures
 from segment_comparison.statistics.groups import BASIS, FEW_CASES, INTERVAL, SEGMENT, Group, volume_columns
-from segment_comparison.statistics.summary import counts
+from segment_comparison.statistics.summary import PASS_RATES, counts, found_text
 from segment_comparison.statistics.volumes import limits_of_agreement, volumes_of
 from segment_comparison.table import Column, Row, Table, cell_text, number, segment_title
 from segment_comparison.views.colours import CATEGORIES, Colour, category_colours
@@ -23,7 +23,7 @@ MOST_ROWS = 400
 _P_VALUES = ("p", "p_holm", "p_descriptive", "pearson_p_descriptive")
 _KIND_WORDS = {"between": "between raters", "within": "within a rater"}
 _BOXES_PER_FIGURE = 50
-_COUNTS = ("missed", "extra", "both_empty", "unpaired", "failed")
+_COUNTS = ("missed", "extra", "both_empty", "unpaired", "skipped", "failed", "missed_by")
 _PANELS_PER_FIGURE = 12
 _CM3_FROM_MM3 = 2000
 _LIMITS = "n left_out unit bias lower_limit upper_limit"
@@ -152,7 +152,7 @@ def counted(group: Group) -> str:
     """Such as "n = 20 (2 missed), 1 failed": what a figure rests on, and what it lacks."""
     found = counts(group)
     among = ", ".join(f"{found[name]:,} {name}" for name in ("missed", "extra") if found[name])
-    not_scored = int(found["both_empty"]) + int(found["unpaired"])
+    not_scored = sum(int(found[name]) for name in ("both_empty", "unpaired", "skipped"))
     besides = [
         f"{count:,} {word}" for word, count in (("failed", found["failed"]), ("not scored", not_scored)) if count
     ]
@@ -163,19 +163,28 @@ def summary_section(content: Content) -> Section:
     by = content.label_column
     rows = [row | {by.name: content.label(row)} for row in content.tables["summary"].rows()]
     medians = (
-        "The median, and below it the first and third quartile. A missed or extra structure counts as the worst value, "
-        "which for a distance is ∞."
+        "The median, and below it the first and third quartile. A missed or extra structure counts as in the means."
     )
     means = (
-        "The mean of the finite values, and below it the SD and the mean's 95 % bootstrap interval. A missed or extra "
-        "structure has overlap 0 but no distance, so it makes a mean distance look better than it is."
+        "The mean, and below it the SD and the mean's 95 % bootstrap interval. A missed or extra structure counts as "
+        "overlap 0 and as the miss distance, which by default is ∞. The mean without those says how many it rests on."
     )
     if any("few cases" in str(row["interval"]) for row in rows):
         means += f" Intervals marked * rest on fewer than {FEW_CASES} cases, and are probably too narrow."
-    listings = [wide_summary(content, "summary", rows, by, "Medians", medians, is_mean=False)]
+    listings = [
+        *_pass_rates(content, rows),
+        wide_summary(content, "summary", rows, by, "Medians", medians, is_mean=False),
+    ]
     if any(int(row["n"]) > 1 for row in rows):
         listings.append(wide_summary(content, "summary", rows, by, "Means", means, is_mean=True))
     return Section("Summary", listings)
+
+
+def _pass_rates(content: Content, rows: Sequence[Row]) -> list[ReportTable]:
+    judged = [row for row in rows if row.get("judged") and row["measure"] == content.comparisons.leading[0].name]
+    explanation = "The share of comparisons that met all their limits. A miss, an extra structure and an error fail."
+    columns = [SEGMENT, content.label_column, *content.varying, *PASS_RATES]
+    return [ReportTable("Pass rates", explanation, columns, judged, "summary.csv")] if judged else []
 
 
 def wide_summary(
@@ -204,21 +213,21 @@ def box_section(content: Content, most_figures: int | None) -> Section:
     by_structure: dict[str, list[Box]] = {}
     for group in content.drawn:
         name = content.structure(group.key)
-        values = np.column_stack([group.scored.values(column.name) for column in content.comparisons.leading])
+        values = np.column_stack([group.scored.values(column.name) for column in content.comparisons.headline])
         by_structure.setdefault(name, []).append(Box(name, content.label(group.key), values, counted(group)))
     structures = list(by_structure.values())
     figures = math.ceil(len(structures) / max(1, _BOXES_PER_FIGURE // max(1, len(content.colours))))
     caption = (
         "Boxes span the quartiles and mark the median; whiskers reach the last value within 1.5 box lengths. Points "
         f"are all values or, above {EVERY_POINT_UP_TO}, those beyond the whiskers. A missed or extra structure has "
-        "Tanimoto 0 and an infinite distance, which has no point and can carry its box off the panel; ∞ "
+        "overlap 0 and by default an infinite distance, which has no point and can carry its box off the panel; ∞ "
         "marks an infinite median."
     )
     pictures = []
     for part in range(figures)[:most_figures]:
         own = structures[part * len(structures) // figures : (part + 1) * len(structures) // figures]
         draw = partial(
-            box_figure, content.comparisons.leading, [box for boxes in own for box in boxes], content.colours
+            box_figure, content.comparisons.headline, [box for boxes in own for box in boxes], content.colours
         )
         pictures.append(Picture(draw, f"box plots {part + 1}" if figures > 1 else "box plots", caption))
     return Section("Box plots", [*pictures, *left_out_figures(figures, most_figures, "figures of box plots")])
@@ -228,7 +237,7 @@ def overview_section(content: Content) -> Section:
     structures = {content.structure(group.key) for group in content.drawn}
     by_structure = len(content.colours) == 1 and len(structures) <= len(CATEGORIES)
     order = {label: number for number, label in enumerate(content.colours)}
-    columns = content.comparisons.leading
+    columns = overview_measures(content.comparisons)
     rows: list[Row] = [
         {column.name: row[column.name] for column in columns}
         | {
@@ -240,8 +249,8 @@ def overview_section(content: Content) -> Section:
     ]
     rows.sort(key=lambda row: order.get(str(row["group"]), 0))
     words = counted(Group({}, content.rows))
-    pictures = overview(columns, rows, "name", "group", words)
-    return Section("The three leading measures", [pictures] if pictures else [])
+    pictures = overview(content.comparisons, rows, "name", "group", words)
+    return Section("The leading measures", [pictures] if pictures else [])
 
 
 def notes_listing(content: Content) -> list[ReportTable]:
@@ -274,7 +283,7 @@ def _spread(row: Row, unit: str, is_mean: bool) -> str:
     lines = [f"SD {figure('sd')}"] if math.isfinite(float(row["sd"])) else []
     if math.isfinite(float(row["mean_low"])):
         lines.append(f"{figure('mean_low')} to {figure('mean_high')}{'*' * ('few cases' in str(row['interval']))}")
-    lines += [f"{row['n_finite']:,} of {row['n']:,} finite"] if row["n_finite"] != row["n"] else []
+    lines += [f"if found: {found}"] if (found := found_text(row, unit)) else []
     return "\n".join(lines)
 
 

@@ -15,7 +15,8 @@ from segment_comparison.errors import InputError
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.outputs import modifying
 from segment_comparison.paths import expanded
-from segment_comparison.protocol.protocol import FILE_OPTIONS, OPTIONS
+from segment_comparison.protocol.protocol import FILE_OPTIONS, OPTIONS, STUDY_OPTIONS
+from segment_comparison.protocol.values import number_text
 from segment_comparison.storage import stored_object
 
 FORMAT_VERSION = 3
@@ -24,21 +25,31 @@ PARAMETER = "Choices"
 NODE = "node"
 """The value of `region` and `within` that stands for a node."""
 MARGIN = "margin"
+FILE = "file"
+"""The value of `region` and `within` for a mask file that a loaded protocol names."""
 TAB = "pair"
 """The tab whose inputs are nodes."""
 
 TYPED_OPTIONS = {name: option for name, option in OPTIONS.items() if name not in FILE_OPTIONS}
-COHORT_OPTIONS = ("consensus", "pixel_size")
+COHORT_OPTIONS = (*STUDY_OPTIONS, "pixel_size")
 """Those that have no bearing on a pair of nodes."""
 OTHER_CHOICES = "Out of date: the inputs or options in the panel are no longer those of this result."
 _NODE_CLASS = "vtkMRMLScriptedModuleNode"
 _LARGEST_LABELS_BYTES = 10_000_000
 _PLACES = (
-    "labels_path",
+    *("labels_path", "region_path", "within_path"),
     *("batch_reference", "batch_folders", "batch_manifest", "batch_out"),
     *("study_folders", "study_manifest", "study_out"),
 )
 """The choices that are paths. Folders are often named after patients, so a scene holds only a key to them."""
+PROTOCOL_CHOICES = (
+    *("options", "labels_path", "label_table"),
+    *("region", "region_margin_mm", "region_path", "within", "within_path"),
+)
+_DISPLAY_CHOICES = (
+    *("show_surface", "show_outlines", "show_hot_spots", "show_line", "show_difference", "show_histogram"),
+    *("hide_inputs", "side", "signed", "colour_limit_mm"),
+)
 _SIGNATURE_OF_FORMAT_1 = (
     *("reference_segment", "test_segment", "pairs", "convention", "tolerance", "percentiles", "measures", "border"),
     *("region", "region_margin_mm", "region_segment", "within", "within_segment", "align", "labels_path", "threshold"),
@@ -86,7 +97,11 @@ class Choices:
     region_segment: str | int | None = _shapes_numbers(None)
     within: str = _shapes_numbers("")
     within_segment: str | int | None = _shapes_numbers(None)
+    region_path: str = _shapes_numbers("")
+    within_path: str = _shapes_numbers("")
     labels_path: str = _shapes_numbers("")
+    label_table: Mapping[str, Any] | None = _shapes_numbers(None)
+    """That of a loaded protocol, for as long as no labels file is chosen."""
 
     show_surface: bool = True
     show_outlines: bool = True
@@ -117,13 +132,23 @@ class Choices:
 
     def changed(self, **changes: Any) -> "Choices":
         """With these choices or `options` in place of the present ones."""
-        options = {**self.options, **{name: changes.pop(name) for name in changes.keys() & TYPED_OPTIONS.keys()}}
+        options = {
+            **changes.pop("options", self.options),
+            **{name: changes.pop(name) for name in changes.keys() & TYPED_OPTIONS.keys()},
+        }
         return replace(self, options={name: value for name, value in options.items() if value}, **changes)
+
+    def for_next_patient(self) -> "Choices":
+        """The protocol and the way of showing a result, without what belongs to the nodes of one scene."""
+        kept = {name: getattr(self, name) for name in (*PROTOCOL_CHOICES, *_DISPLAY_CHOICES)}
+        kept |= {role: "" for role in ("region", "within") if kept[role] == NODE}
+        return Choices(**kept)
 
     @property
     def signature(self) -> str:
         """Equal for choices that give the same numbers from the same nodes."""
         values = asdict(self) | {"labels_path": labels_digest(self)}
+        values |= {name: Path(values[name]).name for name in ("region_path", "within_path")}
         shaping = {
             each.name: values[each.name] for each in fields(self) if each.metadata and values[each.name] != each.default
         }
@@ -135,7 +160,18 @@ class Choices:
 def default_text(option: str) -> str:
     """The default of `option` as one would type it."""
     default = OPTIONS[option].default
-    return f"{default:g}" if isinstance(default, float) else default if isinstance(default, str) else ""
+    return option_text(default) if isinstance(default, float | str) or option == "leading" else ""
+
+
+def option_text(value: Any) -> str:
+    """A value of a protocol's file as one would type it."""
+    if isinstance(value, Mapping):
+        return "; ".join(
+            f"{name} {each}" if isinstance(each, str) else f"{name}={option_text(each)}" for name, each in value.items()
+        )
+    if isinstance(value, list | tuple):
+        return "; ".join(map(option_text, value))
+    return number_text(value) if isinstance(value, float) else str(value)
 
 
 def labels_digest(choices: Choices) -> str:
@@ -158,6 +194,8 @@ class Store:
         self._places: Places = {} if places is None else places
         self._current_places: tuple[str, dict[str, Any]] = ("", {})
         self._parsed: tuple[str, Choices, str] = ("", Choices(), "")
+        self._kept = Choices()
+        """Those for a scene that has none yet."""
         self._unsaved: dict[str, Node] = {}
         """The nodes that a saved scene leaves out, to which the parameter node must therefore not refer."""
 
@@ -179,6 +217,11 @@ class Store:
         # Where the key leads nowhere, the file's name says what to choose again, and keeps it from being left out.
         document |= {"labels_path": Path(places.get("labels_path", "")).name, "places": self._current_places[0]}
         self._made().SetParameter(PARAMETER, json.dumps({"format_version": FORMAT_VERSION, **document}))
+
+    def keep_for_next_scene(self) -> None:
+        """As the scene closes, so that patient after patient is scored alike."""
+        self._kept = self.choices.for_next_patient()
+        self._parsed = "", self._kept, ""
 
     def remember_places(self) -> None:
         """Keep the paths for when the scene is reopened. That is worth it once they have been used."""
@@ -215,7 +258,7 @@ class Store:
         text = "" if parameters is None else parameters.GetParameter(PARAMETER)
         if text != self._parsed[0]:
             try:
-                self._parsed = text, self._parse(text) if text else Choices(), ""
+                self._parsed = text, self._parse(text) if text else self._kept, ""
             except InputError as error:
                 self._parsed = text, Choices(), str(error)
         return self._parsed[1:]
@@ -255,4 +298,6 @@ def _frozen_values(document: dict[str, Any]) -> dict[str, Any]:
 
 
 def _frozen(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _frozen_values(value)
     return tuple(map(_frozen, value)) if isinstance(value, list) else value

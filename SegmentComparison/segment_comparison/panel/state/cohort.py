@@ -1,6 +1,6 @@
 """A batch or an observer study, run from the panel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,11 +16,11 @@ from segment_comparison.panel.state.viewer import Viewer
 from segment_comparison.panel.state.worker import Worker
 from segment_comparison.paths import expanded
 from segment_comparison.progress import Progress
-from segment_comparison.table import Row, Table
+from segment_comparison.table import Column, Row, Table
 
 KINDS = ("batch", "study")
 _TABLES = ("summary", "worst")
-_COUNTS = ("n", "missed", "failed")
+_COUNTS = ("n", "missed", "failed", "missed_by", "judged", "passed", "pass_rate", "pass_rate_low", "pass_rate_high")
 _GROUPS = ("segment", "method", "kind", "algorithm", "convention", "space")
 _MOST_ERRORS = 3
 
@@ -126,7 +126,7 @@ class CohortState:
             return
         if summary and worst:
             self.methods, self.worst = summary.methods, Sheet(worst.table)
-            self.summary = _medians(summary.table, worst.table)
+            self.summary = _medians(summary.table, worst.table.prominent)
 
     def clear(self) -> None:
         if self._viewer.owner in (self.kind, ""):
@@ -179,13 +179,13 @@ def _save_again(result: CohortResult, report: Path) -> None:
         raise MissingPackageError(result.skipped[report.name].feature, tuple(packages))
 
 
-def _medians(summary: Table, worst: Table) -> Sheet:
+def _medians(summary: Table, measures: Sequence[Column]) -> Sheet:
     """One row per structure and method, in place of one per measure."""
     rows: dict[tuple[object, ...], Row] = {}
     for row in summary.stored_rows:
         group = {name: row[name] for name in _GROUPS if name in row}
-        wide = rows.setdefault(tuple(group.values()), group | {name: row[name] for name in _COUNTS})
+        wide = rows.setdefault(tuple(group.values()), group | {name: row[name] for name in _COUNTS if name in row})
         wide[str(row["measure"])] = row["median"]
-    median = _("The median, in which a missed structure counts as the worst value.")
-    columns = [replace(column, definition=f"{column.definition} {median}") for column in worst.prominent]
+    median = _("The median, in which a missed structure counts as overlap 0 and as the miss distance.")
+    columns = [replace(column, definition=f"{column.definition} {median}") for column in measures]
     return Sheet(Table([*columns, *(each for each in summary.columns if each.name in _COUNTS)], list(rows.values())))

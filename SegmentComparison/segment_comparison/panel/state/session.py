@@ -8,22 +8,26 @@ from pathlib import Path
 from typing import Any
 
 from segment_comparison.api.compare import Result, ResultTable
+from segment_comparison.errors import InputError
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.reading import REGION_ROLES
 from segment_comparison.mrml.types import Node
 from segment_comparison.outputs.folder import check_output
 from segment_comparison.outputs.surface import write_surface
 from segment_comparison.outputs.tables import Origin, tab_separated
 from segment_comparison.pairing.labels import HandMadePair, Member, mapping_csv
-from segment_comparison.panel.state.choices import TAB, Places, Store, _
+from segment_comparison.panel.state.choices import TAB, Choices, Places, Store, _
 from segment_comparison.panel.state.cohort import KINDS, CohortState
 from segment_comparison.panel.state.inputs import offered_nodes
+from segment_comparison.panel.state.options import cohort_options, protocol_choices
 from segment_comparison.panel.state.pair import ROLES, PairState
 from segment_comparison.panel.state.sheet import Sheet
 from segment_comparison.panel.state.stage import Stage, show_what_was_saved_hidden
 from segment_comparison.panel.state.viewer import Shown, Viewer
 from segment_comparison.panel.state.worker import Worker
 from segment_comparison.progress import Progress
+from segment_comparison.protocol.protocol import Protocol
 from segment_comparison.storage import check_not_an_input, write_text
 
 _TURN_S = 0.02
@@ -74,6 +78,16 @@ class Session:
             if "tab" in changed:
                 self._show_row_of_tab()
             self._follow_choices(self.store.choices.signature != signature)
+
+    def load_protocol(self, path: str | None) -> None:
+        """Make the options those of the protocol file `path`, or for None the defaults. A mistake changes nothing."""
+        try:
+            choices = protocol_choices(Protocol.of(path))
+        except InputError as error:
+            self.exporter.fail(error)
+            return
+        self.store.set_nodes(**dict.fromkeys(REGION_ROLES))
+        self.choose(**choices, region_segment=None, within_segment=None)
 
     def choose_input(self, role: str, node: Node | None, segment: Member | None = None) -> None:
         """`role` is reference, test, region or within. A segment of None stands for all."""
@@ -157,6 +171,7 @@ class Session:
 
     def _on_close(self, *_event: object) -> None:
         self.viewer.clear()  # Slicer would log an error for each segmentation among the views.
+        self.store.keep_for_next_scene()
         self._forget()
 
     def _forget(self) -> None:
@@ -176,7 +191,7 @@ class Export:
     write: Callable[[Path], None] | None
     """None while there is nothing to write. It runs on a worker's thread."""
     is_result: bool = True
-    """A labels file is not, and so replaces any other that the user picks in the dialog."""
+    """A labels file or a protocol is not, and so replaces another that the user picks in the dialog."""
 
 
 def table_exports(sheet: Sheet | None, origin: Origin | None, stem: str) -> list[Export]:
@@ -217,6 +232,13 @@ def mapping_export(pairs: Sequence[HandMadePair]) -> Export:
     return Export(_("Pairs as a labels file"), "pairs.csv", write, is_result=False)
 
 
+def protocol_export(choices: Choices) -> Export:
+    def write(path: Path) -> None:
+        Protocol.of(**cohort_options(choices)).save(path)
+
+    return Export(_("Protocol"), "protocol.json", write, is_result=False)
+
+
 def clipboard_text(sheet: Sheet, origin: Origin) -> str:
     """At full precision, for a spreadsheet."""
     return tab_separated(origin.added_to(sheet.table))
@@ -233,8 +255,8 @@ def start_export(session: Session, export: Export, path: str) -> None:
         inputs += shown.result.inputs
 
     def work(_progress: Progress) -> None:
-        replaces_table = not export.is_result and Path(path).suffix.lower() == ".csv"
-        (check_not_an_input if replaces_table else check_output)(path, filter(None, inputs))
+        replaces_its_kind = not export.is_result and Path(path).suffix.lower() == Path(export.file_name).suffix
+        (check_not_an_input if replaces_its_kind else check_output)(path, filter(None, inputs))
         write(Path(path))
 
     session.exporter.start(_("Writing {name}").format(name=Path(path).name), work)

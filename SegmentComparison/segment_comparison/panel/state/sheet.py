@@ -10,7 +10,7 @@ from segment_comparison.panel.state.options import in_panel_words
 from segment_comparison.table import Column, Row, Table, readable, segment_title
 
 _WHO = ("case", "method", "rater", "run", "rater_a", "run_a", "rater_b", "run_b", "kind", "algorithm")
-_IN_NAMES = {"segment", "status", "notes", "slice", "lesion", *_WHO}
+_IN_NAMES = {"segment", "status", "verdict", "failed_limits", "notes", "slice", "lesion", *_WHO}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Sheet:
     @cached_property
     def columns(self) -> list[Column]:
         shown = [column for column in self.table.columns if column.name not in _IN_NAMES]
-        return sorted(shown, key=lambda column: column.prominence != "leading")
+        return sorted(shown, key=lambda column: column.prominence not in ("leading", "beside"))
 
     def name_lines(self, index: int) -> list[str]:
         """What a row is about and, where the rows differ in it, who drew it or how it was measured."""
@@ -58,9 +58,9 @@ class Sheet:
             "both_empty": _("Both segments are empty."),
         }.get(str(row.get("status")), "")
         text = str(row.get("notes") or meaning)
-        if row.get("status") == "unpaired":
-            return text.replace("with labels=", _("by hand"))
-        return in_panel_words(text)
+        text = text.replace("with labels=", _("by hand")) if row.get("status") == "unpaired" else in_panel_words(text)
+        failed = _("It fails {limits}.").format(limits=row["failed_limits"]) if row.get("failed_limits") else ""
+        return f"{failed} {text}".strip()
 
 
 def _subject(row: Row) -> str:
@@ -69,8 +69,11 @@ def _subject(row: Row) -> str:
         "extra": _("extra"),
         "both_empty": _("both empty"),
         "unpaired": _("unpaired"),
+        "skipped": _("skipped"),
         "error": _("error"),
     }.get(str(row.get("status")))
+    verdict = {"pass": _("pass"), "fail": _("FAIL")}.get(str(row.get("verdict")))
+    status = ", ".join(filter(None, (status, verdict)))
     numbered = {"slice": _("slice {number}"), "lesion": _("lesion {number}")}
     part = [words.format(number=row[name]) for name, words in numbered.items() if name in row]
     return _joined([row.get("case"), segment_title(row.get("segment", "")), *part]) + (f" ({status})" if status else "")

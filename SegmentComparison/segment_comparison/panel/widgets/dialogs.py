@@ -20,7 +20,7 @@ from segment_comparison.table import Table, cell_text
 _TITLE_CHARACTERS = 13
 _NAME_CHARACTERS = 30
 _CELL_CHARACTERS = 40
-_MEASURES_IN_SIGHT = 3
+_MEASURES_IN_SIGHT = 5
 _PAGE_ROWS = 150
 _PADDING_PIXELS = 6
 _ARROW_PIXELS = 20
@@ -159,12 +159,13 @@ def newDialog(title: str, name: str, width: int, height: int) -> Widget:
     return dialog
 
 
-def addButtons(dialog: Widget, actions: Mapping[str, Callable[[], object]]) -> None:
-    """These, and Close."""
+def addButtons(dialog: Widget, actions: Mapping[str, Callable[[], object]], closing: str = "") -> None:
+    """These, and one that closes the dialog, which is called Close unless `closing` says otherwise."""
     row = qt.QHBoxLayout()
     row.addStretch(1)
-    for title, action in {**actions, _("Close"): lambda: dialog.close()}.items():
+    for title, action in {**actions, closing or _("Close"): lambda: dialog.close()}.items():
         button = qt.QPushButton(title)
+        button.autoDefault = not closing  # Enter ends a cell of a table, and must not press a button too.
         button.connect("clicked()", action)
         row.addWidget(button)
     dialog.layout().addLayout(row)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from segment_comparison.errors import InputError
@@ -11,17 +13,30 @@ from segment_comparison.measures.conventions import CONVENTIONS, REFERENCE_SLICE
 from segment_comparison.measures.on_request import ON_REQUEST, Request
 from segment_comparison.mrml.reading import REGION_NODE_TYPES, REGION_ROLES
 from segment_comparison.mrml.types import Node
+from segment_comparison.names import listed
 from segment_comparison.pairing.labels import MISSED, HandMadePair
 from segment_comparison.panel.state import inputs
-from segment_comparison.panel.state.choices import MARGIN, NODE, TAB, TYPED_OPTIONS, default_text
-from segment_comparison.panel.state.session import mapping_export
-from segment_comparison.panel.widgets.controls import Chooser, plainLabel, plainToolTip
+from segment_comparison.panel.state.choices import (
+    FILE,
+    MARGIN,
+    NODE,
+    PROTOCOL_CHOICES,
+    TAB,
+    TYPED_OPTIONS,
+    Choices,
+    default_text,
+)
+from segment_comparison.panel.state.session import mapping_export, protocol_export
+from segment_comparison.panel.widgets.controls import Chooser, plainLabel, plainToolTip, showText
 from segment_comparison.panel.widgets.dialogs import addButtons, newDialog
 from segment_comparison.panel.widgets.section import Host, Section
+from segment_comparison.panel.widgets.structures_dialog import editStructures
 from segment_comparison.protocol.protocol import Option
 from segment_comparison.table import segment_title
 
-_SHOWN_ELSEWHERE = ("consensus", "spacing")
+_FIRST_ROW = 2
+"""Below the protocol's buttons and its description."""
+_WITHOUT_AN_EDITOR = ("consensus", "spacing", "structures")
 
 
 class OptionsSection(Section):
@@ -29,7 +44,7 @@ class OptionsSection(Section):
         super().__init__(host, "Options")
         ui = self.ui
         self.measures = {name: self._measureBox(request) for name, request in ON_REQUEST.items()}
-        for row, name in enumerate(name for name in TYPED_OPTIONS if name not in _SHOWN_ELSEWHERE):
+        for row, name in enumerate((name for name in TYPED_OPTIONS if name not in _WITHOUT_AN_EDITOR), _FIRST_ROW):
             self._addEditor(row, name, TYPED_OPTIONS[name])
         for choice in ("labels_path", "signed", "hide_inputs"):
             self.bind(getattr(ui, choice), choice)
@@ -43,6 +58,10 @@ class OptionsSection(Section):
                 getattr(ui, f"{role}Segment"), self.acting(partial(self._chooseSegment, role))
             )
         self.onClick(ui.pairingButton, lambda: pairByHand(self))
+        self.onClick(ui.structuresButton, lambda: editStructures(self))
+        self.onClick(ui.loadButton, self._loadProtocol)
+        self.onClick(ui.saveButton, lambda: self.save(protocol_export(self.session.store.choices)))
+        self.onClick(ui.resetButton, self._resetProtocol)
 
     def refresh(self) -> None:
         super().refresh()
@@ -55,6 +74,24 @@ class OptionsSection(Section):
         ui.pairingButton.text = _("Change the pairs made by hand…") if choices.pairs else _("Pair segments by hand…")
         ui.pairingButton.enabled = choices.tab == TAB and self.session.pair.has_inputs
         ui.pixel_size.enabled = choices.tab != TAB
+        ui.williams_margin.enabled = choices.tab == "study"
+        structures = choices.value("structures")
+        words = [_("Only these structures: {names}.").format(names=listed(structures, 8))] if structures else []
+        words += [_("The protocol's label table applies.")] * bool(choices.label_table and not choices.labels_path)
+        showText(ui.protocolText, " ".join(words))
+        # The settings outlast a scene, so the closed section says that they are in force.
+        is_default = all(choices.value(name) == Choices().value(name) for name in PROTOCOL_CHOICES)
+        title = choices.value("title")[:40].replace("&", "&&") or _("changed")
+        ui.section.text = _("Options") if is_default else _("Options ({title})").format(title=title)
+
+    def _loadProtocol(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(self.widget, _("Load a protocol"), "", _("Protocols (*.json)")):
+            self.session.load_protocol(path)
+
+    def _resetProtocol(self) -> None:
+        question = _("Return all options to their defaults? The table of structures is lost unless it was saved.")
+        if not self.session.store.choices.value("structures") or slicer.util.confirmOkCancelDisplay(question):
+            self.session.load_protocol(None)
 
     def _addEditor(self, row: int, name: str, option: Option) -> None:
         if name == "measures":
@@ -84,6 +121,8 @@ class OptionsSection(Section):
     def _showRegion(self, role: str, plainTitles: dict[str, str]) -> None:
         store, nodes = self.session.store, inputs.offered_nodes(self.session.scene, REGION_NODE_TYPES)
         kind = getattr(store.choices, role)
+        if path := getattr(store.choices, f"{role}_path"):
+            plainTitles[FILE] = _("The file {name}").format(name=Path(path).name)
         titles = {**plainTitles, **dict(zip(nodes, inputs.node_titles(nodes), strict=True))}
         self.nodes[role].show(titles, store.node(role) if kind == NODE else kind)
         segments = self.session.pair.segments(role)

@@ -9,6 +9,7 @@ import numpy as np
 import slicer
 
 from segment_comparison.mrml.writing.outputs import nodes_of
+from segment_comparison.panel.state.choices import Choices
 from segment_comparison.panel.state.samples import add_cube_and_sphere
 from segment_comparison.panel.widgets.controls import Widget
 
@@ -63,6 +64,7 @@ def openedOnEmptyScene() -> "Panel":
     if slicer.util.mainWindow():
         slicer.util.selectModule("SegmentCompare")
     panel: Panel = slicer.util.getModuleWidget("SegmentCompare").panel
+    panel.session.store.change(**vars(Choices()))  # The settings outlast a scene.
     settle(panel)
     return panel
 

@@ -1,0 +1,54 @@
+"""What the protocol makes of a finished row: whether it is skipped, and whether it passes."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from segment_comparison.errors import InputError
+from segment_comparison.measures.catalogue import measures_for
+from segment_comparison.measures.comparison import SCORED
+from segment_comparison.measures.measure import Measure
+from segment_comparison.measures.notes import Note, note
+from segment_comparison.protocol.protocol import Protocol
+from segment_comparison.table import Row, name_in_pixels, text
+
+VERDICT_COLUMNS = (
+    text("verdict", "Verdict", "pass if it meets all its limits. A miss, an extra structure and an error fail."),
+    text("failed_limits", "Failed limits", "The limits that it does not meet."),
+)
+
+
+def judged(row: Row, protocol: Protocol, calibrated: bool) -> Row:
+    """`row` with its verdict, which is empty if it has no limits or if there was nothing to find."""
+    rules, status = protocol.rules_for(str(row["segment"]), str(row["test_segment"])), row["status"]
+    is_absent = status in ("extra", "both_empty", "unpaired") and row["reference_volume_mm3"] == 0
+    by_default = "skip" if row.get("is_structure_set") and row["segment"] in protocol.structures else "score"
+    has_reference = "rater_a" not in row and "rater" not in row
+    if is_absent and has_reference and (rules.if_absent or by_default) == "skip":
+        row, status = not_scored(row, measures_for(protocol), "skipped", [note("skipped")]), "skipped"
+    limits = {limit.measure: limit for limit in (*protocol.limits, *rules.limits)}.values()
+    if status == "error":
+        return row | {"verdict": "fail", "failed_limits": "not computed"}
+    is_lacking = status == "unpaired" and has_reference and not is_absent and row["note_codes"] != "not_annotated"
+    if not limits or not (status in SCORED or is_lacking):
+        return row | {"verdict": "", "failed_limits": ""}
+    if not calibrated and (in_mm := [each for each in limits if name_in_pixels(each.measure) != each.measure]):
+        raise InputError(f"The limit {in_mm[0]} is in millimetres, but the pixel size is unknown: give --pixel-size.")
+    failed = []
+    for limit in limits:
+        value = float(row[limit.measure])
+        if status != "ok" or not limit.is_met(abs(value) if limit.is_signed else value):
+            failed.append(str(limit))
+    return row | {"verdict": "fail" if failed else "pass", "failed_limits": "; ".join(failed)}
+
+
+def not_scored(row: Row, measures: Sequence[Measure], status: str, notes: Iterable[Note]) -> Row:
+    """`row` with another `status` and other `notes`, and of its `measures` only the volumes and the settings."""
+    blank = {each.name: math.nan for each in measures if each.needs != "nothing"}
+    return row | blank | {"status": status, "kappa_region": "none"} | note_cells(tuple(notes))
+
+
+@lru_cache(maxsize=1024)
+def note_cells(notes: tuple[Note, ...]) -> Row:
+    """The `notes` as sentences for people, and as codes for the methods text and the doubts."""
+    return {"notes": " ".join(dict.fromkeys(map(str, notes))), "note_codes": ",".join(each.code for each in notes)}
