@@ -157,7 +157,7 @@ def test_a_folder_with_a_long_path_is_written_and_resumed(tmp_path):
 
 
 def test_a_folder_of_release_0_1_0_is_taken_up(raters):
-    with zipfile.ZipFile(Path(__file__).with_name("study_written_by_0.1.0.zip")) as archive:
+    with zipfile.ZipFile(Path(__file__).parent / "data" / "study_written_by_0.1.0.zip") as archive:
         archive.extractall("out")
     before = every_file(Path("out"))
     assert run(*STUDY, "--tolerance", "1") == 0

@@ -203,6 +203,38 @@ class PanelTest(unittest.TestCase):
         self.assertIn("hausdorff90_mm", rows[0])
         self.assertIn("10 mm", rows[0]["kappa_region"])
 
+    def test_a_protocol_is_edited_as_a_table_saved_kept_for_the_next_patient_and_loaded(self):
+        inputs = self.compareBoxes()
+        self.click(self.options.structuresButton)
+        dialog = slicer.app.activeModalWidget()
+        table = dialog.findChild(qt.QTableWidget)
+        press(dialog, "Add the reference")
+        self.assertEqual(self.cells(table, 0), ["Liver", "Spleen"])
+        table.item(0, 3).setText("3")
+        table.item(0, 6).setText("dise >= 0.9")
+        press(dialog, "Use these")
+        self.assertIn("no measure 'dise'", dialog.findChild(qt.QLabel, "problem").text)
+        table.item(0, 6).setText("dice >= 0.9")
+        table.setCurrentCell(1, 0)
+        press(dialog, "Remove")
+        press(dialog, "Use these")
+        self.options.title.text = "Liver & co"
+        answerFileDialog(self.folder / "liver.json")
+        self.click(self.options.saveButton)
+        for isLoaded in (False, True):
+            for node in inputs:  # Slicer itself logs an error when it closes a scene with two segmentations.
+                slicer.mrmlScene.RemoveNode(node)
+            slicer.mrmlScene.Clear()
+            if isLoaded:
+                self.open()
+                self.assertEqual(self.options.section.text, "Options")
+                answerFileDialog(self.folder / "liver.json")
+                self.click(self.options.loadButton)
+            inputs = self.compareBoxes()
+            (row,) = self.panel.session.pair.record.rows
+            self.assertEqual((row["segment"], row["tolerance_mm"], row["verdict"]), ("Liver", 3, "fail"))
+            self.assertEqual(self.options.section.text, "Options (Liver && co)")
+
     def test_the_background_and_the_mesh_space_reach_the_result(self):
         for name, shift in (("manual", 0), ("auto", 2)):
             addLabels(np.where(boxes(shift)[None, :, 8] == 1, 0, 255).astype(np.uint8), name)

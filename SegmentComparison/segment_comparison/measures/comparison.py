@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 SIDES = ("reference", "test")
 SCORED = ("ok", "missing", "extra")
 """The statuses of the comparisons that have numbers."""
-if TYPE_CHECKING:
-    from segment_comparison.protocol.protocol import Protocol
 
 
 class VoxelCounts(NamedTuple):
@@ -78,6 +76,10 @@ class Comparison:
     @property
     def name(self) -> str:
         return self.pair.name
+
+    def value(self, measure: str) -> Any:
+        """The cell of its row in the column `measure`, such as "hausdorff95_mm". A user's formula can build on it."""
+        return self.protocol.measure(measure).value(self)
 
     @property
     def lattice(self) -> Lattice:

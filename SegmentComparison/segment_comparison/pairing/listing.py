@@ -1,5 +1,6 @@
 """An input's segments without their shapes, and the structures that they stand for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -128,8 +129,10 @@ class Part(NamedTuple):
     """Segments that have a label value of the union, under a name that the table does not know."""
 
 
-def parts_of(listing: Listing, label_map: LabelMap | None, is_reference: bool) -> list[Part]:
-    """What the label map says, in its order, and then every segment that it does not use."""
+def parts_of(
+    listing: Listing, label_map: LabelMap | None, is_reference: bool, wanted: Sequence[str] = ()
+) -> list[Part]:
+    """What the label map says, in its order, and then every segment that it does not use or that is `wanted`."""
     parts: list[Part] = []
     kept: set[int] = set()
     if label_map is not None:
@@ -139,7 +142,8 @@ def parts_of(listing: Listing, label_map: LabelMap | None, is_reference: bool) -
         parts = [part for part in linked if part]
         parts += [part for part in defined if part and not (len(part.members) == 1 and part.members[0] in taken)]
         # A member of a union keeps a row of its own if the table names it too.
-        ready_made = {index for each in label_map.definitions for index in listing.named(each.name)} - taken
+        names = [*(each.name for each in label_map.definitions), *wanted]
+        ready_made = {index for name in names for index in listing.named(name)} - taken
         defined_here = {part.key for part in parts}
         kept = {index for index in ready_made if ("name", name_key(listing.entries[index].title)) not in defined_here}
     used = {index for part in parts for index in part.members} - kept

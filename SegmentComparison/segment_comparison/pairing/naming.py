@@ -71,10 +71,16 @@ class Naming:
         table = self.label_map or listing.table or self.shared_table
         if table is None and self.uses_header_names:
             table = _header_table(listing, self.header_names.get(listing.identity, {}))
-        if unions := {name_key(each.name): each for each in self.declared if each.members}:
+        if unions := {name_key(each.name): self._in_own_words(each, listing) for each in self.declared if each.members}:
             others = (each for each in (table.definitions if table else ()) if name_key(each.name) not in unions)
             return replace(table or LabelMap(), definitions=(*unions.values(), *others))
         return table
+
+    def _in_own_words(self, union: Definition, listing: Listing) -> Definition:
+        """A member that is a structure of the protocol is found under its synonyms too."""
+        names = {name_key(each.name): (each.name, *each.synonyms) for each in self.declared if each is not union}
+        members = (next(filter(listing.named, names.get(name_key(str(each)), ())), each) for each in union.members)
+        return replace(union, members=tuple(members))
 
     @cached_property
     def declared_names(self) -> dict[Key, tuple[int, str]]:
@@ -86,7 +92,8 @@ class Naming:
         }
 
     def parts(self, listing: Listing, is_reference: bool) -> list[Part]:
-        parts = parts_of(listing, self.label_map_for(listing), is_reference)
+        wanted = [name for each in self.declared for name in (each.name, *each.synonyms)]
+        parts = parts_of(listing, self.label_map_for(listing), is_reference, wanted)
         if self.declared:
             parts = _under_declared_names(parts, self.declared_names)
         if self.exact_names:
@@ -333,7 +340,7 @@ def _check_unions_apply(label_map: LabelMap, structures: dict[Key, Structure]) -
         has_bare_value = any(isinstance(each, int) and each not in label_map.by_value for each in definition.members)
         if has_bare_value and ("name", name_key(definition.name)) not in structures:
             raise InputError(
-                f"The labels give {definition.name!r} by label values, but the inputs have named segments, whose "
+                f"{definition.name!r} is given by label values, but the inputs have named segments, whose "
                 "values only follow the order of drawing: give the union by the segments' names."
             )
 

@@ -17,7 +17,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Pair, Segmentation
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import read_segmentation
-from segment_comparison.measures.catalogue import LEADING
+from segment_comparison.measures.catalogue import LEADING, measures_for
 from segment_comparison.measures.conventions import ALL, CONVENTIONS, REFERENCE_SLICES, Convention
 from segment_comparison.measures.measure import Measure
 from segment_comparison.measures.on_request import ON_REQUEST
@@ -355,6 +355,12 @@ class Protocol:
     @property
     def own_measures(self) -> list[Measure]:
         return [each for each in self.measures if isinstance(each, Measure)]
+
+    def measure(self, name: str) -> Measure:
+        """The one that fills the column `name`."""
+        if found := [each for each in measures_for(self) if each.name == name]:
+            return found[0]
+        raise InputError(f"There is no column {name!r} in these rows.")
 
     @property
     def has_limits(self) -> bool:

@@ -136,7 +136,8 @@ class Choices:
             **changes.pop("options", self.options),
             **{name: changes.pop(name) for name in changes.keys() & TYPED_OPTIONS.keys()},
         }
-        return replace(self, options={name: value for name, value in options.items() if value}, **changes)
+        set_options = {name: value for name, value in options.items() if value and value != OPTIONS[name].default}
+        return replace(self, options=set_options, **changes)
 
     def for_next_patient(self) -> "Choices":
         """The protocol and the way of showing a result, without what belongs to the nodes of one scene."""
