@@ -44,6 +44,11 @@ def test_covariates_appear_in_the_rows_and_recompute_nothing(project):
     assert result.notes == ["The covariates have no row for p2."]
 
 
+def test_a_column_stays_numbers_beside_wide_digits_and_a_spreadsheets_error(project):
+    ages = {"p0": {"age": "\uff16\uff11"}, "p1": {"age": "#DIV/0!"}, "p2": {"age": "7.5"}}
+    np.testing.assert_equal([row["age"] for row in ran(project, covariates=ages).rows()], [61, math.nan, 7.5])
+
+
 def test_covariates_of_other_cases_are_refused(project):
     with pytest.raises(InputError, match="spell them alike"):
         ran(project, covariates=[{"case": "q", "site": "Bonn"}])

@@ -39,6 +39,7 @@ _NAMES_AN_IMAGE = re.compile(r"(image|img|volume|scan|ct|mri?|pet|t1c?e?|t2|flai
 _VOLUME_COLUMNS = {f"{name}{ending}": name for name in ("image", "dose") for ending in ("", "path", "file", "folder")}
 _NAMES_A_PLACE = re.compile(r"site|cent(er|re)|hospital|institution|scanner")
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+|,\d{1,2})?([eE][-+]?\d+)?")
+_NO_VALUE = re.compile(r"n/?a|nan|#(n/a|[a-z/0]+[!?])", re.IGNORECASE)  # also a spreadsheet's errors
 _ROLES = ("human", "algorithm")
 
 
@@ -201,7 +202,7 @@ def _by_case(sheet: _ManifestReader, column: str) -> dict[str, Any] | None:
 def _typed(values: Mapping[str, Any]) -> dict[str, Value]:
     """Numbers if all are numbers. A code with a leading zero stays text, and so does 1,234, which has two readings."""
     texts = {case: " ".join(unicodedata.normalize("NFC", str(value)).split()) for case, value in values.items()}
-    known = {case: text for case, text in texts.items() if text.casefold() not in ("na", "n/a", "nan", "#n/a")}
+    known = {case: unicodedata.normalize("NFKC", text) for case, text in texts.items() if not _NO_VALUE.fullmatch(text)}
     if not known or not all(map(_NUMBER.fullmatch, known.values())):
         return dict(texts)
     numbers = {case: float(text.replace(",", ".")) for case, text in known.items()}

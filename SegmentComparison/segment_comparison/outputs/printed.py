@@ -15,7 +15,9 @@ _FOUND = Column("found", "Mean if found", "", "")
 def printed_summary(comparisons: Table, summary: Table, remarks: Sequence[str]) -> str:
     """The prominent measures of the `comparisons` from their `summary`, pass rates, `remarks` and errors."""
     measures = {column.name for column in comparisons.prominent}
-    rows = [row for row in summary.rows() if row["measure"] in measures]
+    first = comparisons.leading[0].name
+    # One line is enough for a structure that was never scored.
+    rows = [row for row in summary.rows() if row["measure"] in measures and (row["n"] or row["measure"] == first)]
     wanted = {*_ALWAYS, *(name for name in _IF_ANY if any(row.get(name) for row in rows))}
     wanted |= {column.name for column in BASIS if len({row[column.name] for row in rows}) > 1}
     columns = [column for column in summary.columns if column.name in wanted]
@@ -29,7 +31,7 @@ def printed_summary(comparisons: Table, summary: Table, remarks: Sequence[str]) 
     if any(row["found"] for row in cells):
         columns.insert(columns.index(summary.column("mean")) + 1, _FOUND)
     tables = [Table(columns, cells)]
-    if judged := [row for row in rows if row.get("judged") and row["measure"] == comparisons.leading[0].name]:
+    if judged := [row for row in rows if row.get("judged") and row["measure"] == first]:
         keys = [each for each in columns if each.is_text and each.name not in ("measure", "missed_by")]
         tables.append(Table([*keys, *PASS_RATES], judged))
     errors = list(

@@ -31,9 +31,9 @@ def stored_options(source: Any, keys: Collection[str]) -> tuple[dict[str, Any], 
         raise InputError(f'{name} is not a protocol: give a JSON file or a dict such as {{"tolerance": 3}}.')
     options = with_known_keys(document, [*keys, "format_version"], name)
     version = options.pop("format_version", FORMAT_VERSION)
-    if not isinstance(version, int):
+    if not re.fullmatch(r"\d+(\.0)?", str(version)):
         raise InputError(f"In {name}, the format_version is {version!r}: write {FORMAT_VERSION}.")
-    check_format(version, FORMAT_VERSION, name, "lower its format_version")
+    check_format(int(float(version)), FORMAT_VERSION, name, "lower its format_version")
     for key in options.keys() & _PATH_KEYS:
         if isinstance(value := options[key], str) and value.strip() and not _is_word_or_number(value):
             options[key] = absolute_source(value.replace("\\", "/"), folder)

@@ -62,9 +62,11 @@ def _tests(structure: Group, first: Group, second: Group, measures: Sequence[Col
     sides = [Group(structure.key, [rows[case] for case in cases]) for rows in by_case]
     all_cases = len({row["case"] for row in first.rows + second.rows})
     for column in measures:
-        a, b = _comparable(sides, column)
-        usable = ~(np.isnan(a) | np.isnan(b))
-        a, b = a[usable], b[usable]
+        values = np.array([_without_sign(side, column) for side in sides])
+        ranked = _with_misses_as_worst(values, sides, column)
+        usable = ~np.isnan(ranked).any(axis=0)
+        a, b = ranked[:, usable]
+        medians = [quartiles(own)[1] for own in values[:, usable]]
         b_gains = paired_differences(a, b) * (1 if column.better == "higher" else -1)
         statistic, p = wilcoxon(b_gains)
         yield structure.key | {
@@ -73,8 +75,8 @@ def _tests(structure: Group, first: Group, second: Group, measures: Sequence[Col
             "method_b": second.key["method"],
             "n": len(a),
             "left_out": all_cases - len(a),
-            "median_a": quartiles(a)[1],
-            "median_b": quartiles(b)[1],
+            "median_a": medians[0],
+            "median_b": medians[1],
             "a_better": int((b_gains < 0).sum()),
             "b_better": int((b_gains > 0).sum()),
             "statistic": statistic,
@@ -82,16 +84,22 @@ def _tests(structure: Group, first: Group, second: Group, measures: Sequence[Col
         }
 
 
-def _comparable(sides: Sequence[Group], column: Column) -> list[Floats]:
-    """Both methods' values, in which a miss never beats an attempt, whatever its formula or the miss distance gives."""
-    a, b = (np.abs(side.values(column.name)) if column.better == "zero" else side.values(column.name) for side in sides)
-    is_ratio = column.better == "higher" and not column.unit
-    worst = np.fmin(np.fmin(a, b), 0) if is_ratio else -np.inf if column.better == "higher" else np.inf
-    empty = [np.array([row["status"] == "both_empty" for row in side.rows], bool) for side in sides]
-    return [
-        np.where(is_empty, float(is_ratio), np.where(side.are_found, values, worst))
-        for side, values, is_empty in zip(sides, (a, b), empty, strict=True)
-    ]
+def _without_sign(side: Group, column: Column) -> Floats:
+    """One method's values, with the best there is for a structure that is rightly absent."""
+    values = np.abs(side.values(column.name)) if column.better == "zero" else side.values(column.name)
+    is_empty = np.array([row["status"] == "both_empty" for row in side.rows], bool)
+    return np.where(is_empty, float(_is_ratio(column)), values)
+
+
+def _with_misses_as_worst(values: Floats, sides: Sequence[Group], column: Column) -> Floats:
+    """Both methods' `values`, in which a miss never beats an attempt, whatever its formula or miss distance gives."""
+    worst = np.fmin(np.fmin(*values), 0) if _is_ratio(column) else -np.inf if column.better == "higher" else np.inf
+    is_miss = np.array([[row["status"] in ("missing", "extra") for row in side.rows] for side in sides], bool)
+    return np.where(is_miss, worst, values)
+
+
+def _is_ratio(column: Column) -> bool:
+    return column.better == "higher" and not column.unit
 
 
 def paired_differences(first: Floats, second: Floats) -> Floats:

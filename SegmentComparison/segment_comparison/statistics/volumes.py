@@ -15,6 +15,7 @@ _TITLE = "Agreement in volume"
 _BETWEEN_HUMANS = "Between humans, whose order is arbitrary, it is 1.96 root mean square differences from 0."
 _LIMITS = (
     number("n", "n", "Comparisons that were scored. A missed structure has volume 0."),
+    number("missed_or_extra", "Missed or extra", "How many of those. They can cancel a bias, so read the limits."),
     number("left_out", "Left out", "Comparisons that failed, were not scored, or have no volume."),
     number("bias", "Bias", "The mean of test minus reference volume. Between humans it is taken to be 0."),
     number("lower_limit", "Lower limit", f"Bland and Altman's limit: the bias minus 1.96 SD. {_BETWEEN_HUMANS}"),
@@ -49,8 +50,8 @@ def limits_of_agreement(group: Group, comparisons: Table) -> tuple[float, float,
 
 
 def _limits(group: Group, comparisons: Table) -> Row:
-    n = len(volumes_of(group, comparisons))
-    figures = n, len(group.rows) - n, *limits_of_agreement(group, comparisons)
+    n, one_sided = len(volumes_of(group, comparisons)), len(group.where("status", "missing", "extra").rows)
+    figures = n, one_sided, len(group.rows) - n, *limits_of_agreement(group, comparisons)
     named = {column.name: figure for column, figure in zip(_LIMITS, figures, strict=True)}
     return group.key | {"unit": group.shown(volume_columns(comparisons)[0]).unit} | named
 

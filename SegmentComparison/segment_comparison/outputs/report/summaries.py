@@ -283,7 +283,7 @@ def _spread(row: Row, unit: str, is_mean: bool) -> str:
     lines = [f"SD {figure('sd')}"] if math.isfinite(float(row["sd"])) else []
     if math.isfinite(float(row["mean_low"])):
         lines.append(f"{figure('mean_low')} to {figure('mean_high')}{'*' * ('few cases' in str(row['interval']))}")
-    lines += [f"if found: {found}"] if (found := found_text(row, unit)) else []
+    lines += [f"if found: {found}".replace(" in ", "\nin ")] if (found := found_text(row, unit)) else []
     return "\n".join(lines)
 
 
@@ -311,6 +311,9 @@ def volume_section(content: Content, most_figures: int | None) -> Section:
     if is_study:
         algorithm = "algorithm" if len(content.cohort.humans) < len(content.cohort.sides) else ""
         columns, explanation = f"segment kind {algorithm} {_LIMITS}", "Differences are B minus A."
+    if any(row["missed_or_extra"] for row in content.tables["volumes"].rows()):
+        columns = columns.replace(" n ", " n missed_or_extra ")
+        explanation += " A missed structure has volume 0, which can cancel a bias but widens the limits."
     table = content.listing("volumes", explanation, columns)
     return Section("Volumes", [*pictures, *remarks, *table])
 
