@@ -26,7 +26,7 @@ def no_heartbeat() -> None:
 
 
 def with_heartbeat(items: Iterable[T], heartbeat: Heartbeat) -> Iterator[T]:
-    """The items, with a call of `checkpoint` before the first and then about every 50 ms."""
+    """The items, with a call of `heartbeat` before the first and then about every 50 ms."""
     due_s = 0.0
     for item in items:
         if time.perf_counter() >= due_s:

@@ -54,7 +54,7 @@ class Picture:
 
 
 def write_page(path: str | Path, template: str, heartbeat: Heartbeat = no_heartbeat, **context: object) -> None:
-    """`checkpoint` is called before each figure is drawn, and may cancel by raising."""
+    """`heartbeat` is called before each figure is drawn, and may cancel by raising."""
 
     def source(picture: Picture) -> str:
         heartbeat()
