@@ -23,6 +23,7 @@ set(MODULE_SCRIPTS
   segment_comparison/evaluation/doubts.py
   segment_comparison/evaluation/evaluate.py
   segment_comparison/evaluation/journal.py
+  segment_comparison/evaluation/outlines.py
   segment_comparison/evaluation/read_case.py
   segment_comparison/evaluation/rows.py
   segment_comparison/evaluation/runner.py
@@ -86,6 +87,7 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/sources.py
   segment_comparison/inputs/spreadsheets.py
   segment_comparison/inputs/values.py
+  segment_comparison/inputs/volumes.py
   segment_comparison/measures/__init__.py
   segment_comparison/measures/aligned.py
   segment_comparison/measures/breakdown.py
@@ -104,7 +106,17 @@ set(MODULE_SCRIPTS
   segment_comparison/mrml/logic.py
   segment_comparison/mrml/reading.py
   segment_comparison/mrml/record.py
+  segment_comparison/mrml/review/__init__.py
+  segment_comparison/mrml/review/nodes.py
+  segment_comparison/mrml/review/review.py
   segment_comparison/mrml/scene_file.py
+  segment_comparison/mrml/stage/__init__.py
+  segment_comparison/mrml/stage/aiming.py
+  segment_comparison/mrml/stage/backdrop.py
+  segment_comparison/mrml/stage/captions.py
+  segment_comparison/mrml/stage/loans.py
+  segment_comparison/mrml/stage/saves.py
+  segment_comparison/mrml/stage/stage.py
   segment_comparison/mrml/steps.py
   segment_comparison/mrml/types.py
   segment_comparison/mrml/writing/__init__.py
@@ -112,6 +124,7 @@ set(MODULE_SCRIPTS
   segment_comparison/mrml/writing/segmentations.py
   segment_comparison/mrml/writing/tables.py
   segment_comparison/mrml/writing/views.py
+  segment_comparison/mrml/writing/volumes.py
   segment_comparison/names.py
   segment_comparison/outputs/__init__.py
   segment_comparison/outputs/figures/__init__.py
@@ -123,7 +136,9 @@ set(MODULE_SCRIPTS
   segment_comparison/outputs/report/__init__.py
   segment_comparison/outputs/report/cohort.py
   segment_comparison/outputs/report/page.py
+  segment_comparison/outputs/report/ratings.py
   segment_comparison/outputs/report/summaries.py
+  segment_comparison/outputs/reviews.py
   segment_comparison/outputs/seg_nrrd.py
   segment_comparison/outputs/surface.py
   segment_comparison/outputs/tables.py
@@ -137,23 +152,27 @@ set(MODULE_SCRIPTS
   segment_comparison/panel/state/choices.py
   segment_comparison/panel/state/cohort.py
   segment_comparison/panel/state/inputs.py
-  segment_comparison/panel/state/loans.py
   segment_comparison/panel/state/options.py
   segment_comparison/panel/state/pair.py
+  segment_comparison/panel/state/review.py
   segment_comparison/panel/state/samples.py
   segment_comparison/panel/state/session.py
   segment_comparison/panel/state/sheet.py
-  segment_comparison/panel/state/stage.py
   segment_comparison/panel/state/viewer.py
   segment_comparison/panel/state/worker.py
   segment_comparison/panel/widgets/__init__.py
+  segment_comparison/panel/widgets/cohort_tab.py
   segment_comparison/panel/widgets/controls.py
   segment_comparison/panel/widgets/dialogs.py
+  segment_comparison/panel/widgets/editor.py
   segment_comparison/panel/widgets/options_section.py
+  segment_comparison/panel/widgets/pair_tab.py
   segment_comparison/panel/widgets/panel.py
+  segment_comparison/panel/widgets/review_tab.py
   segment_comparison/panel/widgets/samples.py
   segment_comparison/panel/widgets/section.py
   segment_comparison/panel/widgets/self_test.py
+  segment_comparison/panel/widgets/sheet_view.py
   segment_comparison/panel/widgets/structures_dialog.py
   segment_comparison/panel/widgets/views_section.py
   segment_comparison/paths.py
@@ -164,13 +183,24 @@ set(MODULE_SCRIPTS
   segment_comparison/protocol/protocol.py
   segment_comparison/protocol/structures.py
   segment_comparison/protocol/values.py
+  segment_comparison/review/__init__.py
+  segment_comparison/review/corrections.py
+  segment_comparison/review/editing.py
+  segment_comparison/review/images.py
+  segment_comparison/review/opening.py
+  segment_comparison/review/reader.py
+  segment_comparison/review/review.py
+  segment_comparison/review/rows.py
+  segment_comparison/review/together.py
   segment_comparison/samples/__init__.py
+  segment_comparison/samples/cohort.py
   segment_comparison/samples/observers.py
   segment_comparison/samples/phantom.py
   segment_comparison/statistics/__init__.py
   segment_comparison/statistics/correlations.py
   segment_comparison/statistics/groups.py
   segment_comparison/statistics/raters.py
+  segment_comparison/statistics/ratings.py
   segment_comparison/statistics/significance.py
   segment_comparison/statistics/summary.py
   segment_comparison/statistics/volumes.py
@@ -245,6 +275,7 @@ set(MODULE_RESOURCES
   Resources/Icons/phantom.png
   Resources/UI/Cohort.ui
   Resources/UI/Options.ui
+  Resources/UI/Review.ui
   Resources/UI/SegmentCompare.ui
   Resources/UI/Status.ui
   Resources/UI/Views.ui

@@ -36,7 +36,8 @@ class SegmentCompare(ScriptedLoadableModule):
             "title for its definition.</p>"
             "<p>Select a row to see that structure. Red is where the test is too large, and blue where it is too "
             "small. Click the map, or step through the hot spots, to move the slices there.</p>"
-            "<p><b>Batch</b> scores methods over many cases, and <b>Study</b> compares several raters.</p>"
+            "<p><b>Batch</b> scores methods over many cases, and <b>Study</b> compares several raters. "
+            "<b>Review</b> shows each of their cases on its image, to be rated with the keys 1 to 5 or corrected.</p>"
         )
         parent.acknowledgementText = _("Free software under the MIT licence. For research; not a medical device.")
         slicer.app.connect("startupCompleted()", _registerSamples)

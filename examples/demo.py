@@ -1,12 +1,17 @@
-"""Compare generated samples through the logic class, and write a CSV file and a Slicer scene for each."""
+"""Compare generated samples through the logic class, and write a CSV file and a Slicer scene for each.
+
+Then score two methods on a generated cohort, which is left ready to be reviewed in Slicer.
+"""
 
 import sys
 from pathlib import Path
 
 import slicer
 
+from segment_comparison import batch
 from segment_comparison.mrml import SegmentCompareLogic
 from segment_comparison.samples import cube_and_sphere, phantom
+from segment_comparison.samples.cohort import METHODS, write_cohort
 
 
 def run(name: str, labelmaps, folder: Path, *segments: str) -> None:
@@ -29,7 +34,23 @@ def run(name: str, labelmaps, folder: Path, *segments: str) -> None:
     print(f"\n{name}\n\n{result}\n\nWrote {folder / name}.csv, and {folder / name}.mrb to open in 3D Slicer.")
 
 
+def run_cohort(folder: Path) -> None:
+    if not (folder / "results").is_dir():  # The cases stay as they are, and so do their ratings.
+        write_cohort(folder)
+    result = batch(
+        folder / "manual",
+        [folder / method for method in METHODS],
+        image=folder / "images",
+        limits="hausdorff95_mm <= 6",
+        title="Generated cohort",
+        out=folder / "results",
+    )
+    print(f"\nWrote {folder / 'results'}, with report.html and {len(result.rows())} comparisons.")
+    print("To review them, choose that folder in the tab Review of Slicer's module Compare Segments.")
+
+
 if __name__ == "__main__":
     out = Path(sys.argv[1] if len(sys.argv) > 1 else "out/demo")
     run("cube-and-sphere", cube_and_sphere(), out, "Cube", "Sphere")
     run("phantom", phantom(), out)
+    run_cohort(out / "cohort")

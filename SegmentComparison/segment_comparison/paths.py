@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 import sys
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +56,16 @@ def file_name(stem: str, ending: str, *, marked: bool = False) -> str:
     if marked or len((legal + ending).encode()) > LONGEST_NAME_BYTES:
         ending = f"-{hashlib.sha256(ascii(stem).encode()).hexdigest()[:8]}{ending}"
     return legal.encode()[: LONGEST_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending
+
+
+def file_names(stems: Iterable[str], ending: str) -> dict[str, str]:
+    """A `file_name` for each of the `stems`. They differ in more than letter case, which Windows and macOS ignore."""
+    names = {stem: file_name(stem, ending) for stem in stems}
+    counts = Counter(name.casefold() for name in names.values())
+    return {
+        stem: file_name(stem, ending, marked=True) if counts[name.casefold()] > 1 else name
+        for stem, name in names.items()
+    }
 
 
 def absolute(path: str | os.PathLike[str]) -> str:

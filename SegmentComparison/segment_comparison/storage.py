@@ -25,10 +25,11 @@ _ENDING_CHARACTERS = 40
 
 
 @contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
+def replacing(path: str | Path, *, is_durable: bool = False) -> Iterator[Path]:
     """Yield a temporary path, whose content goes to `path` only if the block succeeds.
 
     A file keeps its permissions, a link stays and leads to the new content, and a pipe or a device is written into.
+    What cannot be computed again `is_durable`: it reaches the disk before it replaces anything.
     """
     target = expanded(path)
     with explaining(target):
@@ -41,6 +42,9 @@ def replacing(path: str | Path) -> Iterator[Path]:
             real = _behind_links(target)
             with unfinished(real, state) as temporary:
                 yield temporary
+                if is_durable:
+                    with patiently(lambda: temporary.open("r+b")) as file:
+                        os.fsync(file.fileno())
                 _copy_permissions(state, temporary)  # the block may have moved another file there
                 patiently(lambda: temporary.replace(real))
 

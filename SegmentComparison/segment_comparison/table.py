@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 from segment_comparison.errors import InputError
 
@@ -133,3 +133,10 @@ def same_numbers(row: Row, stored: Row) -> bool:
     numbers = [(value, float(stored.get(name, math.nan))) for name, value in row.items() if isinstance(value, float)]
     agree = (math.isclose(a, b, rel_tol=1e-4, abs_tol=1e-3) or math.isnan(a + b) for a, b in numbers)
     return row["status"] == stored["status"] and all(agree)
+
+
+def sorted_places(values: Sequence[object], descending: bool = False) -> list[int]:
+    """The indices of a column's `values`, sorted by them. Empty cells come last."""
+    known: dict[int, Any] = {place: value for place, value in enumerate(values) if value == value and value != ""}
+    ranked = sorted(known, key=lambda place: (isinstance(known[place], str), known[place]), reverse=descending)
+    return ranked + [place for place in range(len(values)) if place not in known]

@@ -5,6 +5,7 @@ import pytest
 
 from segment_comparison.cli.main import main
 from segment_comparison.protocol.protocol import OPTIONS
+from support import options_table
 from support.doc_examples import PAGES, ROOT, blocks, python_blocks, write_samples
 
 
@@ -43,5 +44,6 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_option_is_documented():
-    text = (ROOT / "docs" / "api.md").read_text("utf-8")
+    text = options_table.PAGE.read_text("utf-8")
     assert [name for name in OPTIONS if f"| `{name}=" not in text] == []
+    assert text == options_table.regenerated(), "Run python Testing/support/options_table.py"

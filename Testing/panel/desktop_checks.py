@@ -239,7 +239,7 @@ class PanelTest(unittest.TestCase):
         for name, shift in (("manual", 0), ("auto", 2)):
             addLabels(np.where(boxes(shift)[None, :, 8] == 1, 0, 255).astype(np.uint8), name)
         self.settle()
-        self.assertIn("See Options: Background", self.panel.pairTab.status.ui.message.text)
+        self.assertIn("the option “Background”", self.panel.pairTab.status.ui.message.text)
         self.options.background.text = "255"
         self.choose(self.options.mesh_space, "RAS")
         self.click(self.ui.compareButton)

@@ -52,6 +52,14 @@ def ct_series(shape=(6, 9, 11), tilt_mm=0.0, heights=None):
     ]
 
 
+def with_pixels(series, hounsfield):
+    for image, values in zip(series, hounsfield, strict=True):
+        image.update({"BitsAllocated": 16, "BitsStored": 16, "HighBit": 15, "PixelRepresentation": 0})
+        image.update({"SamplesPerPixel": 1, "PhotometricInterpretation": "MONOCHROME2"})
+        image.update({"RescaleSlope": 1, "RescaleIntercept": -1024, "PixelData": (values + 1024).tobytes()})
+    return series
+
+
 def save_series(series, folder):
     for number, image in enumerate(series):
         save(image, folder / f"IM{number * 7 % 11}.{number}")

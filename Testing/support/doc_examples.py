@@ -19,7 +19,7 @@ def python_blocks(page, in_slicer=False):
 
 
 def write_samples(folder):
-    """manual.seg.nrrd and auto.seg.nrrd, folders of two cases, and a manifest of each kind."""
+    """manual.seg.nrrd and auto.seg.nrrd, folders of two cases, a manifest of each kind, and the manual's protocol."""
     cases = {f"p{seed}": phantom((16, 48, 48), seed) for seed in range(2)}
     for name, labelmap in zip(("manual", "auto"), cases["p0"], strict=True):
         labelmap.save(folder / f"{name}.seg.nrrd")
@@ -31,3 +31,5 @@ def write_samples(folder):
     study = [{"case": c, "rater": r, "path": f"{r}/{c}.seg.nrrd"} for c in cases for r in ("anna", "ben", "carla")]
     write_rows(folder / "manifest.csv", batch)
     write_rows(folder / "raters.csv", study)
+    write_rows(folder / "patients.csv", [{"case": "p0", "scanner": "A"}, {"case": "p1", "scanner": "B"}])
+    (folder / "abdomen.json").write_text(blocks(ROOT / "docs" / "protocol.md", "json")[0], "utf-8")

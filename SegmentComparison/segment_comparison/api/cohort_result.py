@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from segment_comparison.api.compare import Result
 from segment_comparison.api.stored_run import METHODS, PROTOCOL, RUN, run_text
@@ -17,6 +17,7 @@ from segment_comparison.evaluation.case import Case, Cohort, Failure
 from segment_comparison.evaluation.details import with_details
 from segment_comparison.evaluation.evaluate import steps_of
 from segment_comparison.evaluation.journal import JOURNAL
+from segment_comparison.evaluation.outlines import digests
 from segment_comparison.evaluation.read_case import ReadCase, read_item
 from segment_comparison.evaluation.runner import Finished, checked_for_run, run_cases
 from segment_comparison.evaluation.workers import executing, showing
@@ -24,6 +25,7 @@ from segment_comparison.inputs.manifest import Listed
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.outputs.folder import OutputFolder, check_output, output_folder
 from segment_comparison.outputs.printed import printed_summary
+from segment_comparison.outputs.reviews import read_reviews
 from segment_comparison.outputs.tables import write_csv, write_xlsx
 from segment_comparison.pairing.pairs import Match
 from segment_comparison.paths import absolute_source
@@ -31,6 +33,8 @@ from segment_comparison.progress import Heartbeat, Progress, no_heartbeat, with_
 from segment_comparison.protocol.files import protocol_text
 from segment_comparison.protocol.protocol import Protocol
 from segment_comparison.statistics.groups import RESAMPLES, Group, structures_of
+from segment_comparison.statistics.ratings import TABLES as RATING_TABLES
+from segment_comparison.statistics.ratings import Ratings
 from segment_comparison.storage import write_text
 from segment_comparison.table import Row, Table, same_numbers
 
@@ -42,6 +46,22 @@ _WORKBOOK, _REPORT = "statistics.xlsx", "report.html"
 _NOTHING_LOST = "A new run into the same folder takes up the cases that are finished."
 
 R = TypeVar("R", bound="CohortResult")
+
+
+class Place(NamedTuple):
+    """Where the segments behind a stored `row` are."""
+
+    case: Case
+    pair: tuple[int, int]
+    """The numbers of its two inputs."""
+    row: Row
+    match: Match
+
+
+class _Reviewed(NamedTuple):
+    tables: dict[str, Table]
+    notes: list[str]
+    methods: str
 
 
 class CohortResult(Table, ABC):
@@ -56,15 +76,18 @@ class CohortResult(Table, ABC):
     summaryNode: Any = None
     chartNode: Any = None
     """Where the logic class has shown the comparisons, the summary and a scatter plot."""
+    folder: Path | None = None
+    """The run's `out`, which also holds its reviews."""
 
     def __init__(self, cohort: Cohort, protocol: Protocol, finished: Finished, inputs: Sequence[Path]) -> None:
-        self.cohort, self.protocol, self._finished, self._inputs = cohort, protocol, finished, inputs
+        self.cohort, self.protocol, self._finished, self.inputs = cohort, protocol, finished, inputs
         self.resumed_cases = finished.resumed_cases
         self.notes = [*finished.notes, *cohort.unread]
         """What casts doubt on the run, what was left out, and which of the user's files were moved out of the way."""
         self.skipped: dict[str, MissingPackageError] = {}
         """By file name, the outputs that need packages which are not installed."""
         self._tables: dict[str, Table] = {}
+        self._reviewed: _Reviewed | None = None
         super().__init__(finished.comparisons.columns, finished.comparisons.stored_rows, self.TABLES[0], "Comparisons")
 
     @property
@@ -74,7 +97,7 @@ class CohortResult(Table, ABC):
 
     @property
     def tables(self) -> dict[str, Table]:
-        """By the names of their CSV files."""
+        """By the names of their CSV files. Those about ratings are there once its cases have been reviewed."""
         return self.compute_tables()
 
     def compute_tables(self, heartbeat: Heartbeat = no_heartbeat) -> dict[str, Table]:
@@ -84,7 +107,22 @@ class CohortResult(Table, ABC):
             comparisons = Table(self.columns, self.stored_rows, self.name, self.title)
             tables = {each.name: each for each in (comparisons, *statistics)}
             self._tables = {name: tables[name] for name in self.TABLES}
-        return self._tables
+        return self._tables | self._reviews.tables
+
+    def forget_reviews(self) -> None:
+        """Have the ratings read again when the tables are next used."""
+        self._reviewed = None
+
+    @property
+    def _reviews(self) -> "_Reviewed":
+        if self._reviewed is None:
+            ratings, corrections, problems = read_reviews(self.folder) if self.folder else ([], [], [])
+            self._reviewed = _Reviewed({}, problems, "")
+            if ratings or corrections:
+                held = Ratings(self, self.cohort.sides, ratings, corrections, int(self.protocol.acceptable_rating))
+                tables = {table.name: table for table in held.tables()}
+                self._reviewed = _Reviewed(tables, [*problems, *held.notes()], held.methods_text())
+        return self._reviewed
 
     def errors(self) -> list[Row]:
         """The rows whose status is error. Their notes say why."""
@@ -106,29 +144,50 @@ class CohortResult(Table, ABC):
         row
             One of `rows()` or `worst_cases()`.
         """
+        place = self.locate(row)
+        return self.verified(place, self._read(place.case, place.pair))
+
+    def locate(self, row: Mapping[str, object]) -> Place:
+        """Where the segments behind `row` are. A row that has none is refused."""
         case = self.cohort.case(row.get("case"))
         pair = next((pair for pair in case.pairs if case.identity(pair).items() <= row.items()), None)
         if pair is None:
             raise InputError(f"The case {case.name} has no such comparison: give one of the result's rows.")
         wanted = case.identity(pair).items()
-        rows = [each for each in self.stored_rows if wanted <= each.items()]
+        rows = [each for each in self.rows_of(case.name) if wanted <= each.items()]
         if rows[0]["status"] == "error":  # Reading it again could crash the caller.
             raise InputError(str(rows[0]["notes"]))
         rows = [each for each in rows if each["segment"] == row.get("segment")]
         if not rows or rows[0].get("members") == "[[], []]":
             raise InputError(f"Neither input of {case.name} has {row.get('segment')!r}: choose another row.")
         stored = next((each for each in rows if each["convention"] == row.get("convention")), rows[0])
-        read = self._read(case, pair)
-        (reference, first), (test, second) = map(read.input, pair)
-        one, other = map(tuple, json.loads(str(stored["members"])))
-        if max(one, default=-1) < len(first.entries) and max(other, default=-1) < len(second.entries):
-            chosen = Match(str(stored["segment"]), one, other, stored["status"] == "unpaired")
-            comparisons = read.compare(*pair, read.pairs_of(*pair, [chosen], read.matcher.matches(first, second)[1]))
-            shown = [each for each in comparisons if each.convention.name == stored["convention"]] or comparisons
-            result = Result(reference, test, self.protocol, shown, self._inputs)
-            if same_numbers(result.rows()[0], stored):
+        return Place(case, pair, stored, match_of(stored))
+
+    def verified(self, place: Place, read: ReadCase) -> Result:
+        """The comparison at `place` in the inputs that were `read`, unless they have changed since the run."""
+        sides = zip(place.pair, (place.match.reference, place.match.test), strict=True)
+        if all(max(members, default=-1) < len(read.input(number)[1].entries) for number, members in sides):
+            result = self.compared(place, read)
+            outlines = digests(result.comparisons[0].pair)
+            if same_numbers(result.rows()[0], place.row) and place.row.get("outlines", outlines) == outlines:
                 return result
-        raise InputError(f"The inputs of {case.name} have changed since they were compared: run it again.")
+        raise InputError(f"The inputs of {place.case.name} have changed since they were compared: run it again.")
+
+    def compared(self, place: Place, read: ReadCase) -> Result:
+        """The comparison at `place` in the inputs that were `read`, under the run's protocol."""
+        (reference, first), (test, second) = map(read.input, place.pair)
+        pairs = read.pairs_of(*place.pair, [place.match], read.matcher.matches(first, second)[1])
+        comparisons = read.compare(*place.pair, pairs)
+        shown = [each for each in comparisons if each.convention.name == place.row["convention"]] or comparisons
+        return Result(reference, test, self.protocol, shown, self.inputs)
+
+    def rows_of(self, case: str) -> list[Row]:
+        """The stored rows of that `case`."""
+        return self._rows_by_case[case]
+
+    @cached_property
+    def _rows_by_case(self) -> dict[str, list[Row]]:
+        return {str(group.key["case"]): group.rows for group in Group({}, list(self.stored_rows)).split("case")}
 
     def comparison(self, row: Mapping[str, object]) -> Comparison:
         """The surfaces and distances behind a row. A missed structure has no distances."""
@@ -136,7 +195,7 @@ class CohortResult(Table, ABC):
 
     def methods_text(self) -> str:
         """A paragraph for a paper's methods section."""
-        return self._methods
+        return f"{self._methods} {self._reviews.methods}".strip()
 
     @cached_property
     def _methods(self) -> str:
@@ -171,7 +230,7 @@ class CohortResult(Table, ABC):
         heartbeat
             Is called now and then, and may cancel by raising.
         """
-        with _run_folder(absolute_source(folder), self.TABLES, self._inputs, self.notes.append) as out:
+        with _run_folder(absolute_source(folder), self.TABLES, self.inputs, self.notes.append) as out:
             self._save_in(out, report, title, heartbeat)
 
     def _save_in(self, out: OutputFolder, report: bool, title: str | None, heartbeat: Heartbeat) -> None:
@@ -189,6 +248,7 @@ class CohortResult(Table, ABC):
             _REPORT: partial(self.save_report, title=title, heartbeat=heartbeat),
         }
         self.skipped.clear()
+        out.remove_own(f"{name}.csv" for name in RATING_TABLES if f"{name}.csv" not in files)
         for count, (name, write) in enumerate(files.items(), 1):
             # Those of an earlier run would show other numbers, also if this one is stopped.
             out.write(name, write, outdates=[*files, *further][count:])
@@ -205,7 +265,7 @@ class CohortResult(Table, ABC):
         """
         from segment_comparison.outputs.report.cohort import write_report
 
-        check_output(path, self._inputs)
+        check_output(path, self.inputs)
         write_report(path, self._content(), title or self.protocol.title, heartbeat)
 
     def save_figures(self, folder: str | Path, formats: str | Sequence[str] = ("svg", "png")) -> list[Path]:
@@ -236,13 +296,15 @@ class CohortResult(Table, ABC):
         heartbeat
             As for `save`.
         """
-        check_output(path, self._inputs)
+        check_output(path, self.inputs)
         long = () if comparisons else (self.name, "consensus")
         write_xlsx(path, [table for name, table in self.tables.items() if name not in long], heartbeat)
 
     def __repr__(self) -> str:
         skipped = [f"{name} was skipped. {error}" for name, error in self.skipped.items()]
-        return printed_summary(self, self.tables["summary"], [*self._remarks(), *self.notes, *skipped])
+        return printed_summary(
+            self, self.tables["summary"], [*self._remarks(), *self.notes, *self._reviews.notes, *skipped]
+        )
 
     @abstractmethod
     def _statistics(self, structures: Sequence[Group], heartbeat: Heartbeat) -> Iterable[Table]:
@@ -260,7 +322,7 @@ class CohortResult(Table, ABC):
         self, folder: str | Path, files: Mapping[str, Callable[[Path], None]], outdated: Sequence[str] = ()
     ) -> list[Path]:
         """Into a folder of their own, where a file that the user wrote or edited is kept under another name."""
-        with output_folder(absolute_source(folder), [*files, *outdated], self._inputs, self.notes.append) as out:
+        with output_folder(absolute_source(folder), [*files, *outdated], self.inputs, self.notes.append) as out:
             out.remove_own(outdated)
             for name, write in files.items():
                 out.write(name, write)
@@ -275,7 +337,7 @@ class CohortResult(Table, ABC):
             self.tables,
             groups,
             self.methods_text(),
-            self._finished.notes + [_UNREAD] * bool(self.cohort.unread),
+            self._finished.notes + self._reviews.notes + [_UNREAD] * bool(self.cohort.unread),
             self.comparison,
             next(str(row["convention"]) for row in self.stored_rows if row["convention"])
             if self.protocol.is_all
@@ -326,6 +388,7 @@ def run_cohort(
         with executing(workers, executor, scheduler) as (started, count):
             result = result_type(cohort, chosen, run_cases(cohort, chosen, folder, started, count, show), inputs)
         if opened is not None:
+            result.folder = folder
             try:
                 steps = sum(map(steps_of, cohort.cases))
                 result._save_in(opened, report, None, partial(show, steps, steps))
@@ -333,6 +396,12 @@ def run_cohort(
                 raise InputError(" ".join([str(error), *moved, _NOTHING_LOST])) from error
             result.notes += moved
     return result
+
+
+def match_of(row: Row) -> Match:
+    """The positions of the segments behind a stored `row` in their inputs."""
+    one, other = map(tuple, json.loads(str(row.get("members", "[[], []]"))))
+    return Match(str(row["segment"]), one, other, row["status"] == "unpaired")
 
 
 def input_paths(cohort: Cohort, *further: object) -> list[Path]:
@@ -344,5 +413,13 @@ def input_paths(cohort: Cohort, *further: object) -> list[Path]:
 def _run_folder(
     folder: Path, tables: Sequence[str], inputs: Sequence[Path], note: Callable[[str], None]
 ) -> AbstractContextManager[OutputFolder]:
-    names = [*(f"{table}.csv" for table in tables), METHODS, PROTOCOL, RUN, _WORKBOOK, _REPORT, JOURNAL]
+    names = [
+        *(f"{table}.csv" for table in (*tables, *RATING_TABLES)),
+        METHODS,
+        PROTOCOL,
+        RUN,
+        _WORKBOOK,
+        _REPORT,
+        JOURNAL,
+    ]
     return output_folder(folder, names, inputs, note)

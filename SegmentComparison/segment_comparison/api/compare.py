@@ -177,7 +177,8 @@ class Result(ResultTable):
         rows = [row for _, rows in parts for row in rows]
         lattice = self.comparisons[0].lattice
         columns = [column.in_space(lattice.calibrated, lattice.flat_axis is not None) for column in parts[0][0]]
-        rows = [{shown.name: row[own.name] for own, shown in zip(parts[0][0], columns, strict=True)} for row in rows]
+        names = {own.name: shown.name for own, shown in zip(parts[0][0], columns, strict=True)}
+        rows = [{names.get(name, name): value for name, value in row.items()} for row in rows]
         return ResultTable(Table(columns, rows), self.inputs, self.origin)
 
 

@@ -20,8 +20,10 @@ def load(folder: str | os.PathLike[str]) -> CohortResult:
     Returns
     -------
     BatchResult or StudyResult
-        As the run returned it, with its `protocol`.
+        As the run returned it, with its `protocol`, and with the ratings that reviewers have given since.
     """
     cohort, protocol, finished = stored_run(absolute_source(folder))
     result_type = StudyResult if cohort.is_study else BatchResult
-    return result_type(cohort, protocol, finished, input_paths(cohort, protocol.region, protocol.within))
+    result = result_type(cohort, protocol, finished, input_paths(cohort, protocol.region, protocol.within))
+    result.folder = absolute_source(folder)
+    return result

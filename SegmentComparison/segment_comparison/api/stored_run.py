@@ -84,7 +84,7 @@ def stored_run(folder: Path) -> tuple[Cohort, Protocol, Finished]:
 
 
 def _table_document(table: Table) -> dict[str, Any]:
-    keys = [*(column.name for column in table.columns), "members", "note_codes"]
+    keys = [*(column.name for column in table.columns), "members", "outlines", "note_codes"]
     rows = [list(map(row.get, keys)) for row in table.stored_rows]
     return {"columns": [asdict(column) for column in table.columns], "keys": keys, "rows": rows}
 

@@ -1,7 +1,6 @@
 """An observer study: raters × runs × cases."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,8 +20,8 @@ from segment_comparison.inputs.cases import Cases, named_folders
 from segment_comparison.inputs.formats import split_extension
 from segment_comparison.inputs.manifest import Listed, Manifest, study_items
 from segment_comparison.names import listed
-from segment_comparison.outputs.seg_nrrd import write_seg_nrrd
-from segment_comparison.paths import absolute_source, file_name
+from segment_comparison.outputs.seg_nrrd import SEG_NRRD, write_seg_nrrd
+from segment_comparison.paths import absolute_source, file_names
 from segment_comparison.progress import Heartbeat, with_heartbeat
 from segment_comparison.protocol.protocol import documents_options
 from segment_comparison.protocol.values import parse_choice
@@ -34,7 +33,6 @@ from segment_comparison.table import Table
 ONLY_CASE = "case"
 """The name of the case in a study of one segmentation per rater."""
 
-_CONSENSUS_ENDING = ".seg.nrrd"
 _CONSENSUS_WORDS = {
     "majority": "the voxels that more than half of them chose",
     "staple": "the voxels with a probability above 0.5 by binary STAPLE, estimated for each structure over the whole "
@@ -109,7 +107,7 @@ class StudyResult(CohortResult):
             majority or staple. By default, the study's.
         """
         failed = {row["case"] for row in self.errors() if row["kind"] == "between"}
-        names = _consensus_files([case.name for case in self.cohort.cases if len(voters_of(case)) >= FEWEST_VOTERS])
+        names = file_names([case.name for case in self.cohort.cases if len(voters_of(case)) >= FEWEST_VOTERS], SEG_NRRD)
 
         def write(case: str, path: Path) -> None:
             write_seg_nrrd(self.consensus(case, method), path)
@@ -119,7 +117,7 @@ class StudyResult(CohortResult):
         self.notes += [
             f"The consensus of {case} is in {name}, as a file cannot have that case's name."
             for case, name in names.items()
-            if name in files and name != case + _CONSENSUS_ENDING
+            if name in files and name != case + SEG_NRRD
         ]
         return paths
 
@@ -243,16 +241,6 @@ def _is_one_segmentation(source: object) -> bool:
     if isinstance(path := absolute_source(source), Path):
         return os.path.isfile(path) or bool(split_extension(path.name) and not os.path.isdir(path))  # noqa: PTH112, PTH113
     return source is not None and not isinstance(source, Mapping | Sequence)
-
-
-def _consensus_files(cases: Sequence[str]) -> dict[str, str]:
-    """By case. They differ in more than letter case, which Windows and macOS ignore."""
-    names = {case: file_name(case, _CONSENSUS_ENDING) for case in cases}
-    counts = Counter(name.casefold() for name in names.values())
-    return {
-        case: file_name(case, _CONSENSUS_ENDING, marked=True) if counts[name.casefold()] > 1 else name
-        for case, name in names.items()
-    }
 
 
 def _by_algorithm(group: Group) -> list[Group]:

@@ -15,7 +15,7 @@ from segment_comparison.measures.catalogue import NOTES, columns_for
 from segment_comparison.measures.on_request import ON_REQUEST
 from segment_comparison.outputs.folder import check_output
 from segment_comparison.paths import expanded, resolved
-from segment_comparison.protocol.protocol import FILE_OPTIONS, STUDY_OPTIONS, Protocol
+from segment_comparison.protocol.protocol import FILE_OPTIONS, RUN_OPTIONS, Protocol
 from segment_comparison.storage import is_stream, standard_stream
 
 _OUTPUTS = {
@@ -52,7 +52,7 @@ def add_compare(subparsers: Any) -> None:
     add("--show", metavar="NAME", help="the segment of the surface, map and histogram (default: the first)")
     add("--axis", choices=("axial", "coronal", "sagittal"), help="of --slices (default: as the image was sliced)")
     add("--methods", action="store_true", help="print a paragraph for a paper's methods section")
-    add_common_options(parser, without=STUDY_OPTIONS)
+    add_common_options(parser, without=RUN_OPTIONS)
     parser.set_defaults(run=_run)
 
 

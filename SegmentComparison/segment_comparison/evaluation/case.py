@@ -118,6 +118,8 @@ class ScoredRow(NamedTuple):
     """The positions of its segments in the reference and in the test."""
     key: Key | None = None
     """Its structure. A spare row, which scores an unpaired segment as missed or extra, has none."""
+    outlines: str = ""
+    """The digests of its two segments, by which a rating knows the outline that it was given to."""
 
     @staticmethod
     def of(comparison: Comparison, measures: Sequence[Measure], *further: Any) -> "ScoredRow":

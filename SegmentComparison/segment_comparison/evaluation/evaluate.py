@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from segment_comparison.errors import Cancelled, InputError
 from segment_comparison.evaluation.case import Case, CaseResult, Failure, Outcome, ScoredRow
 from segment_comparison.evaluation.consensus import FEWEST_VOTERS, against_consensus, consensus_of, voters_of
+from segment_comparison.evaluation.outlines import digests
 from segment_comparison.evaluation.read_case import ReadCase, read_item
 from segment_comparison.evaluation.workers import stop_if_cancelled
 from segment_comparison.geometry.segmentation import Segmentation
@@ -119,7 +120,7 @@ def _score_pair(read: ReadCase, first: int, second: int, measures: Sequence[Meas
         by_pair = dict(zip(pairs, chosen, strict=True))
         for comparison in read.compare(first, second, pairs):
             each = by_pair[comparison.pair]
-            yield ScoredRow.of(comparison, measures, (each.reference, each.test), each.key)
+            yield ScoredRow.of(comparison, measures, (each.reference, each.test), each.key, digests(comparison.pair))
 
     rows = list(scored(matches))
     if spares := _one_sided(each for each in matches if each.unpaired or each.key in naming.guessed):

@@ -164,9 +164,9 @@ def _restored(record: dict[str, Any], case: Case) -> CaseResult:
 
 
 def _restored_row(row: list[Any]) -> ScoredRow:
-    values, notes, (reference, test), key = row
+    values, notes, (reference, test), key, outlines = row
     restored = tuple(note(code, **dict(fields)) for code, fields in notes)
-    return ScoredRow(values, restored, (tuple(reference), tuple(test)), key and tuple(key))
+    return ScoredRow(values, restored, (tuple(reference), tuple(test)), key and tuple(key), outlines)
 
 
 def _digest(*values: object) -> str:

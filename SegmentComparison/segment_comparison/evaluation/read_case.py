@@ -76,6 +76,7 @@ class ReadCase:
         self.case = replace(case, items=[replace(item, source=None) for item in case.items])
         self._geometries: dict[Segmentation, object] = {}
         self._aligned: dict[object, Aligned] = {}
+        self._ignored: dict[int, tuple[Naming, Segment | None]] = {}
 
     def input(self, number: int) -> tuple[Segmentation, Listing]:
         """That input and its segments' names. `InputError` says why, if it could not be read."""
@@ -112,7 +113,9 @@ class ReadCase:
     def ignored(self, number: int, naming: Naming) -> Segment | None:
         """What a reference or a human rater marks as not annotated. A method's mark is only background."""
         may_ignore = not self.case.items[number].is_algorithm if self.case.is_study else number == 0
-        return ignored_by(*self.input(number), naming) if may_ignore else None
+        if may_ignore and self._ignored.get(number, (None,))[0] is not naming:
+            self._ignored[number] = naming, ignored_by(*self.input(number), naming)
+        return self._ignored[number][1] if may_ignore else None
 
     def compare(
         self, first: int | Segmentation, second: int, pairs: Sequence[Pair], progress: Progress = no_progress

@@ -145,8 +145,7 @@ class RowMaker:
         skipped = not_annotated(self._naming, *items)
         stored: dict[object, list[ScoredRow]] = {}
         for scored in outcome.rows:
-            name, status = scored.values[:2]
-            stored.setdefault((scored.members, status == "unpaired"), []).append(scored)
+            stored.setdefault((scored.members, scored.values[1] == "unpaired"), []).append(scored)
         if not all(_is_among(each, stored) for each in matches):
             # Other cases suggest a pair that these two inputs alone do not, and have no say in that.
             matches = self._matcher.matches(first, second)[0]
@@ -157,7 +156,8 @@ class RowMaker:
             named = [scored for scored in found if scored.values[0] == each.name]
             found = named or ([scored for scored in found if scored.values[0] == found[0].values[0]] * any(members))
             for scored in found:
-                row = row_of(scored, self._names) | {"segment": name, "members": _members_text(members)}
+                row = row_of(scored, self._names)
+                row.update(segment=name, members=_members_text(members), outlines=scored.outlines)
                 if name_key(name) in skipped:
                     yield not_scored(row, self._measures, "unpaired", [note("not_annotated")])
                 elif each.unpaired and row["status"] != "unpaired":

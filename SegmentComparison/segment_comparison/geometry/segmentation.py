@@ -1,18 +1,22 @@
 """What every input becomes, whether it was a file, an array or a node: segments as masks, meshes or contours."""
 
+import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segment_comparison.geometry.contours.regions import Members, Regions, regions_of
 from segment_comparison.geometry.contours.slices import Doubt
 from segment_comparison.geometry.grid import Floats, Grid, Ints, apply, box_corners
 from segment_comparison.geometry.voxels.components import connected
-from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.geometry.voxels.runs import STEPS, Runs
 
 _PARALLEL_RADIANS = 1e-3
 MAX_SEGMENTS = 4096
+EMPTY_DIGEST = "empty"
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +175,16 @@ def is_open_mesh(shape: Shape) -> bool:
     return isinstance(shape, Mesh) and not shape.is_closed
 
 
+def content_of(shape: Shape) -> Iterator[NDArray[np.generic]]:
+    """Arrays to hash. Saving crops and rounds, so voxels count from their own box, and points are single precision."""
+    if isinstance(shape, Mask):
+        runs = shape.runs.shifted(-int(shape.runs.bounds[0] @ STEPS))
+        yield from (runs.starts, runs.ends)
+    else:
+        points = shape.vertices_mm[shape.triangles] if isinstance(shape, Mesh) else shape.hull_mm
+        yield np.ascontiguousarray(points.astype(np.float32) + np.float32(0))
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     """One structure. It owns its data: nothing here is a view of a node or of the caller's array."""
@@ -187,6 +201,21 @@ class Segment:
     @property
     def title(self) -> str:
         return self.name or str(self.label if self.label is not None else self.id)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with the outline, and not with the rest of its file. A spreadsheet cannot take it for a number."""
+        if not (shape := self.shape):
+            return EMPTY_DIGEST
+        digest = hashlib.sha1(usedforsecurity=False)
+        for array in content_of(shape):
+            digest.update(array.data)
+        if isinstance(shape, Mask):
+            low, high = shape.runs.bounds
+            corners_mm = apply(shape.affine, np.array([low, high + 1]))
+            # To 0.01 mm, and not rounded at a half, on which the positions in headers often lie.
+            digest.update(np.rint(corners_mm * 100 + 0.17).astype(np.int64).tobytes())
+        return f"o{digest.hexdigest()[:12]}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,7 +107,7 @@ def _itk_grid(image: Any, source: str) -> Grid:
 
 
 @contextmanager
-def _naming_unreadable_files() -> Iterator[None]:
+def naming_unreadable_files() -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -115,7 +115,7 @@ def _naming_unreadable_files() -> Iterator[None]:
         raise InputError(f"{name} cannot be read ({cause}): check the path and its permissions.") from None
 
 
-@_naming_unreadable_files()
+@naming_unreadable_files()
 def read_path(given: PathLike, options: ReadOptions) -> Segmentation:
     path = existing_path(given)
     read_file = partial(_read_file, options=options)
@@ -141,7 +141,7 @@ def files_of(path: Path) -> list[Path]:
             single = dicom_object_in(path)
             parts = [single] if single else structure_files(path).values()
             files += [each for part in parts for each in files_of(part)]
-        elif reader := _WITH_DATA_FILES.get(_format_of(header := _header_of(path))):
+        elif reader := _WITH_DATA_FILES.get(file_format(header := _header_of(path))):
             files += [header, *_module(reader).data_files(header)]
     except (InputError, OSError):
         pass  # reading it will say what is wrong
@@ -151,7 +151,7 @@ def files_of(path: Path) -> list[Path]:
 def label_names(path: Path) -> Mapping[int, str]:
     """What the header of the NIfTI file at `path` calls its label values, used or not. Anything else names none."""
     try:
-        return _open_image(path, "nifti").label_names if _format_of(path) == "nifti" else {}
+        return _open_image(path, "nifti").label_names if file_format(path) == "nifti" else {}
     except (InputError, OSError):
         return {}  # reading it will say what is wrong
 
@@ -176,7 +176,7 @@ def _header_of(path: Path) -> Path:
 
 
 def _read_file(path: Path, options: ReadOptions) -> Segmentation:
-    match _format_of(path):
+    match file_format(path):
         case "nrrd":
             from segment_comparison.inputs.formats.nrrd import read_nrrd
 
@@ -193,13 +193,13 @@ def _read_file(path: Path, options: ReadOptions) -> Segmentation:
             from segment_comparison.inputs.formats.dicom.objects import read_dicom
 
             image = None if options.image is None else existing_path(options.image)
-            series_or_grid = image if image is None or _is_series(image) else image_grid(image)
+            series_or_grid = image if image is None or is_series(image) else image_grid(image)
             return read_dicom(path, options.threshold, series_or_grid)
         case image_format:
             return _open_image(path, image_format).segmentation(options)
 
 
-def _format_of(path: Path) -> str:
+def file_format(path: Path) -> str:
     check_is_file(path)
     if parts := split_extension(path.name):
         return FORMATS[parts[1]]
@@ -211,23 +211,28 @@ def _format_of(path: Path) -> str:
     )
 
 
-def _is_series(image: Path) -> bool:
-    return image.is_dir() or _format_of(image) == "dicom"
+def is_series(image: Path) -> bool:
+    return image.is_dir() or file_format(image) == "dicom"
 
 
-@_naming_unreadable_files()
+@naming_unreadable_files()
 def image_grid(given: PathLike) -> Grid:
     """The grid of a volume file or a DICOM series. Only headers are read, so a grey-value image will do."""
     image = existing_path(given)
-    if _is_series(image):
+    if is_series(image):
         from segment_comparison.inputs.formats.dicom.series import named_series
 
         return named_series(image).grid
-    if (image_format := _format_of(image)) not in IMAGE_FORMATS.values():
-        raise InputError(f"{image} has no voxel grid to give to --image: name a DICOM series or a volume file.")
-    if not (opened := _open_image(image, image_format)).has_voxel_size:
+    if not (opened := open_volume(image)).has_voxel_size:
         raise InputError(f"{image} has no voxel size in its header, so it cannot serve as --image: export it again.")
     return opened.grid
+
+
+def open_volume(path: Path) -> Image:
+    """The header of a volume file of any format."""
+    if (image_format := file_format(path)) not in IMAGE_FORMATS.values():
+        raise InputError(f"{path} has no voxel grid to give to --image: name a DICOM series or a volume file.")
+    return _open_image(path, image_format)
 
 
 def _open_image(path: Path, image_format: str) -> Image:

@@ -22,6 +22,8 @@ from segment_comparison.table import Column, Row
 PLANES = ("sagittal", "coronal", "axial")
 """In the order of the RAS axes across them."""
 
+POINT = ("point_r", "point_a", "point_s")
+"""The keys, in no column, of where a slice's or a lesion's row is in the views."""
 _SLICE = Column("slice", "Slice", "", "The slice's index, from 0, in the reference's image or else the test's.")
 _POSITION = Column(
     "position_mm", "Position", "mm", "The plane's offset from the origin, towards right, anterior or superior."
@@ -113,7 +115,10 @@ def _columns(whole: Comparison, measures: Sequence[Measure]) -> list[Column]:
 
 
 def _cells(part: Comparison, measures: Sequence[Measure]) -> Row:
-    return {measure.name: measure.value(part) for measure in measures}
+    point_mm = (part.reference if part.reference.voxels else part.test).centroid_mm
+    return {measure.name: measure.value(part) for measure in measures} | dict(
+        zip(POINT, point_mm.tolist(), strict=True)
+    )
 
 
 def _compare_parts(whole: Comparison, parts: Iterable[tuple[Runs, Runs]], flat_axis: int | None) -> list[Comparison]:

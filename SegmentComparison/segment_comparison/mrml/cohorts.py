@@ -1,11 +1,12 @@
 """The logic class's methods for batches and observer studies."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,8 +23,9 @@ from segment_comparison.mrml.jobs import Work, waited_for
 from segment_comparison.mrml.reading import NodeCopy, is_node
 from segment_comparison.mrml.record import StoredResult
 from segment_comparison.mrml.scene_file import as_compared
+from segment_comparison.mrml.stage.stage import Stage
 from segment_comparison.mrml.steps import SceneResult, copy_if_node, node_reading
-from segment_comparison.mrml.types import Node, Scene
+from segment_comparison.mrml.types import Node, Scene, VtkObject
 from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE, check_output, jump_slices, look_at
 from segment_comparison.mrml.writing.segmentations import SEGMENTATION, show_in_slices, write_segmentation
 from segment_comparison.mrml.writing.tables import CHART, TABLE, Chart, Series, write_chart, write_table
@@ -31,9 +33,12 @@ from segment_comparison.mrml.writing.views import ModelStyle
 from segment_comparison.names import listed, name_key
 from segment_comparison.progress import Progress
 from segment_comparison.protocol.protocol import OPTIONS
-from segment_comparison.table import readable
+from segment_comparison.table import readable, segment_title
 from segment_comparison.views.colours import category_colours
 from segment_comparison.views.hot_spots import hausdorff_pair
+
+if TYPE_CHECKING:
+    from segment_comparison.mrml.review.review import SceneReview
 
 _GIVEN_NAME = "SegmentCompare.GivenName"
 
@@ -130,7 +135,9 @@ def scatter_chart(result: CohortResult, segment: str | int | None, x: str | None
         for group, colour in category_colours(groups.tolist()).items()
         if (own := finite & (groups == group)).any()
     ]
-    subject = readable(segment or "All structures") + (f", {convention}" if convention else "")
+    subject = readable(segment_title(segment) if segment else "All structures") + (
+        f", {convention}" if convention else ""
+    )
     left_out = f" ({(~finite).sum():,} of {len(rows):,} missed, failed or not scored)" if not finite.all() else ""
     return Chart(subject + left_out, columns[0].heading, columns[1].heading, series)
 
@@ -182,6 +189,7 @@ class CohortLogic:
     """A part of `SegmentCompareLogic`."""
 
     scene: Scene
+    applicationLogic: VtkObject | None
 
     def batch(
         self,
@@ -329,6 +337,31 @@ class CohortLogic:
         ]
         show_worst_place(self.scene, shown)
         return shown
+
+    def review(
+        self, run: CohortResult | str | os.PathLike[str], reviewer: str, *, blind: bool = False, seed: int = 0
+    ) -> "SceneReview":
+        """Look at a run's cases on their images, rate their outlines and correct them.
+
+        Parameters
+        ----------
+        run
+            The `out` folder of a batch or a study, or the result of a run that had one.
+        reviewer
+            Your name or initials. Your ratings go to reviews/NAME.csv in that folder, and come back from there.
+        blind
+            Shows each outline alone and in a random order, the reference's too, without names or numbers.
+        seed
+            Of that order, and of a random sample.
+
+        Returns
+        -------
+        SceneReview
+            With `rows`, `open`, `rate`, `saveCorrection`, `next` and `close`.
+        """
+        from segment_comparison.mrml.review.review import SceneReview
+
+        return SceneReview(self.scene, Stage.of(self.scene, self.applicationLogic), run, reviewer, blind, seed)
 
     def _run(self, title: str, work: Work, options: Any, nodes: list[Node], progress: Progress | None) -> CohortResult:
         result: CohortResult = waited_for(work, progress, title)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import apply
-from segment_comparison.geometry.segmentation import Mask, Mesh, Segment, Shape
-from segment_comparison.geometry.voxels.runs import STEPS
+from segment_comparison.geometry.segmentation import Mask, Segment, Shape, content_of
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.measures.catalogue import LEADING
 from segment_comparison.mrml.reading import INPUT_ROLES, NodeCopy, copy_for, is_node
@@ -46,8 +45,8 @@ def fingerprint_of(copy: NodeCopy) -> Fingerprint:
     for segment in copy.local.segments:
         digest.update(_identity(segment).encode())
         if segment.shape:
-            for array in _arrays(segment.shape):
-                digest.update(np.ascontiguousarray(array).data)
+            for array in content_of(segment.shape):
+                digest.update(array.data)
             boxes.append(_probes_mm(segment.shape))
     position = [value for box in boxes for value in (_WEIGHTS @ copy.placement.to_world(box)).ravel().tolist()]
     return Fingerprint(digest.hexdigest()[:32], tuple(position))
@@ -55,15 +54,6 @@ def fingerprint_of(copy: NodeCopy) -> Fingerprint:
 
 def _identity(segment: Segment) -> str:
     return repr((segment.name, segment.id or segment.label, segment.code))
-
-
-def _arrays(shape: Shape) -> Iterator[NDArray[np.generic]]:
-    if isinstance(shape, Mask):
-        runs = shape.runs.shifted(-int(shape.runs.bounds[0] @ STEPS))
-        yield from (runs.starts, runs.ends)
-    else:
-        points = shape.vertices_mm[shape.triangles] if isinstance(shape, Mesh) else shape.hull_mm
-        yield points.astype(np.float32) + np.float32(0)
 
 
 def _probes_mm(shape: Shape) -> NDArray[np.float64]:

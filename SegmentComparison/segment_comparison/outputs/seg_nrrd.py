@@ -10,13 +10,15 @@ from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, Ints, translated
 from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation
 from segment_comparison.geometry.voxels.lattice import onto_lattice
 from segment_comparison.geometry.voxels.runs import Runs, union
+from segment_comparison.inputs.formats.metadata import slicer_entry
 from segment_comparison.storage import replacing
 
+SEG_NRRD = ".seg.nrrd"
 _Layer = dict[int, Runs]
 _VOXELS_AT_ONCE = 1 << 22
 
 
-def write_seg_nrrd(segmentation: Segmentation, path: str | Path) -> None:
+def write_seg_nrrd(segmentation: Segmentation, path: str | Path, *, is_durable: bool = False) -> None:
     """Of masks on one lattice, which is that of the grid if there is one. Label values are kept.
 
     The grid is the file's reference geometry. Where a segment reaches beyond it, so does the stored image.
@@ -40,7 +42,7 @@ def write_seg_nrrd(segmentation: Segmentation, path: str | Path) -> None:
         layers[layer][label] = runs
         fields += _segment_fields(number, segment, label, layer, stored)
     dtype = np.min_scalar_type(max(label for layer in layers for label in (1, *layer))).newbyteorder("<")
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with replacing(path, is_durable=is_durable) as temporary, temporary.open("wb") as file:
         file.write("\n".join([*_header(stored, grid, low, len(layers), dtype.name), *fields, "", ""]).encode())
         with gzip.GzipFile("", "wb", 1, file, mtime=0) as stream:
             for slab in _slabs(layers, stored, low, dtype.str):
@@ -87,6 +89,8 @@ def _segment_fields(number: int, segment: Segment, label: int, layer: int, grid:
         "Color": " ".join(map(str, segment.color or (0.5, 0.68, 0.5))),
         "Extent": " ".join(map(str, _extent(grid))),
     }
+    if segment.code:
+        values["Tags"] = f"TerminologyEntry:{slicer_entry(segment.code)}|"
     return [f"Segment{number}_{key}:={value}" for key, value in values.items()]
 
 

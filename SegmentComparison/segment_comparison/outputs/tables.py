@@ -38,9 +38,9 @@ _ORIGIN_COLUMNS = (
 )
 
 
-def write_csv(path: str | Path, table: Table, heartbeat: Heartbeat = no_heartbeat) -> None:
+def write_csv(path: str | Path, table: Table, heartbeat: Heartbeat = no_heartbeat, *, is_durable: bool = False) -> None:
     # No byte order mark: R and csv.reader would take it for part of the first name.
-    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path, is_durable=is_durable) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         _write_delimited(file, table, ",", heartbeat)
 
 

@@ -19,7 +19,7 @@ _PERCENTILE = re.compile(r"(?:hausdorff|hd)(\d+(?:\.\d+)?)(?:mm)?")
 OTHER_COLUMNS = (
     *("case", "method", "rater", "run", "rater_a", "run_a", "rater_b", "run_b", "kind", "consensus", "voters"),
     *("missed_by", "space", "notes", "verdict", "failed_limits", "worst_in", "slice", "lesion"),
-    *("members", "note_codes", "is_structure_set"),
+    *("members", "outlines", "note_codes", "is_structure_set", "number", "rating", "stale", "comment", "correction"),
 )
 """The keys of a row that are not measures. A measure or a covariate cannot have their names."""
 

@@ -53,9 +53,12 @@ DIAGONAL = "diagonal"
 FILE_OPTIONS = ("labels", "region", "within")
 """The options that can name a file, which no output may replace."""
 STUDY_OPTIONS = ("consensus", "williams_margin")
+RUN_OPTIONS = (*STUDY_OPTIONS, "acceptable_rating")
+"""Those that have no bearing on one comparison."""
 _IN_MEMORY = "(a mask in memory)"
 Documented = TypeVar("Documented", bound=Callable[..., Any])
 _NO_RULES = StructureRules()
+_ACCEPTABLE = {"4": "4: no edits needed", "3": "3: minor edits at most", "5": "5: use as is"}
 
 
 @dataclass(frozen=True)
@@ -258,6 +261,14 @@ class Protocol:
         "this. The default is 0.9.",
         partial(parse_number, highest=1),
         "INDEX",
+        is_applied_later=True,
+    )
+    acceptable_rating: str = _option(
+        "4",
+        "Acceptable rating",
+        "In a review, the lowest rating of an outline that counts as acceptable. The default is 4.",
+        partial(parse_choice, choices=_ACCEPTABLE),
+        choices=_ACCEPTABLE,
         is_applied_later=True,
     )
     spacing: tuple[float, ...] | None = _option(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +15,15 @@ from segment_comparison.inputs.sources import from_label_array
 Colour = tuple[float, float, float]
 Vector = tuple[float, float, float]
 FIELD_OF_VIEW_MM = (240.0, 384.0, 384.0)
+_AIR_HU, _FAT_HU, _NOISE_HU = -1000, -70, 9
+_ORGAN_HU = (0, 95, 110, 150, 150, 190, 10)
 
 
 @dataclass(frozen=True, eq=False)
 class Labelmap:
     """Stored like an axial scan centred on the origin: the axes run to superior, posterior and left."""
 
-    array: NDArray[np.uint8]
+    array: NDArray[Any]
     spacing_mm: tuple[float, float, float]
     names: Mapping[int, str] = field(default_factory=dict)
     colours: Mapping[int, Colour] = field(default_factory=dict)
@@ -132,6 +135,15 @@ def phantom(shape: tuple[int, int, int] = (96, 512, 512), seed: int = 0) -> tupl
             _draw(array, axes_mm, label, organ, side, seed)
         labelmaps.append(Labelmap(array, spacing, names, colours))
     return labelmaps[0], labelmaps[1]
+
+
+def image_of(reference: Labelmap, seed: int = 0) -> Labelmap:
+    """Grey values that look like a CT of the phantom's `reference`. `seed` sets the noise."""
+    labels = reference.array
+    rows, columns = np.ix_(*(np.linspace(-1, 1, count) for count in labels.shape[1:]))
+    body = np.where((rows / 0.62) ** 2 + (columns / 0.88) ** 2 < 1, _FAT_HU, _AIR_HU).astype(np.int16)
+    noise = np.random.default_rng(seed).integers(-_NOISE_HU, _NOISE_HU + 1, labels.shape, np.int16)
+    return Labelmap(np.where(labels > 0, np.array(_ORGAN_HU, np.int16)[labels], body) + noise, reference.spacing_mm)
 
 
 def _draw(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def quartiles(values: Floats, shares: Sequence[float] = (0.25, 0.5, 0.75)) -> li
     return found
 
 
-def share_interval(count: int, total: int, independent: int) -> tuple[float, float]:
+def share_interval(count: float, total: int, independent: int) -> tuple[float, float]:
     """Wilson's 95 % interval of `count` in `total`, as wide as for so many `independent` cases."""
     share, spread = count / total, 1.959964**2 / independent
     half_width = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
@@ -80,6 +80,9 @@ class Draws:
         """How often each cell counts, as (some of the resamples, cells). Every call gives the same."""
         random, (case_count, rater_count) = np.random.default_rng(SEED), self._counts
         step = max(1, _WEIGHTS_AT_ONCE // len(self._cases))
+        if step >= RESAMPLES and not rater_count:
+            yield _all_draws(case_count)[:, self._cases]
+            return
         for done in range(0, RESAMPLES, step):
             count = min(step, RESAMPLES - done)
             weights = _times_drawn(random, count, case_count)[:, self._cases]
@@ -118,6 +121,12 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 def summed(terms: Floats, parts: Ints) -> Floats:
     """(parts, k) sums of the (n, k) terms."""
     return np.column_stack([np.bincount(parts, column) for column in terms.T])
+
+
+@lru_cache(maxsize=1)
+def _all_draws(cases: int) -> Floats:
+    """Most groups of a run have the same number of cases, and so the same draws."""
+    return _times_drawn(np.random.default_rng(SEED), RESAMPLES, cases)
 
 
 def _times_drawn(random: np.random.Generator, resamples: int, units: int) -> Floats:

@@ -46,12 +46,12 @@ CATEGORIES = tuple(map(_rgb, (0x0072B2, 0xE69F00, 0x009E73, 0xCC79A7, 0x56B4E9, 
 OVER, UNDER = "over-segmentation", "under-segmentation"
 
 
-def category_colours(names: Iterable[str]) -> dict[str, Colour]:
-    """In the order in which the names first occur. Each further round of the colours is darker."""
+def category_colours(names: Iterable[str], on_black: bool = False) -> dict[str, Colour]:
+    """In the order in which the names first occur. Each further round of the colours is darker, or `on_black` paler."""
     colours = {}
     for number, name in enumerate(dict.fromkeys(names)):
         rounds, place = divmod(number, len(CATEGORIES))
-        red, green, blue = (channel * 0.55**rounds for channel in CATEGORIES[place])
+        red, green, blue = (on_black + (channel - on_black) * 0.55**rounds for channel in CATEGORIES[place])
         colours[name] = red, green, blue
     return colours
 

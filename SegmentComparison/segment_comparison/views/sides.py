@@ -1,13 +1,15 @@
 """What the views first ask of a comparison: which surface, its distances, and the voxels that differ."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import Floats, Ints
-from segment_comparison.geometry.segmentation import Mask
+from segment_comparison.geometry.grid import Floats, Ints, apply
+from segment_comparison.geometry.segmentation import Mask, is_open_mesh
 from segment_comparison.geometry.solid import Solid
+from segment_comparison.geometry.voxels.runs import intersection, to_indices
 from segment_comparison.measures.comparison import SIDES, Comparison
 from segment_comparison.views.colours import DIVERGING, OVER, SEQUENTIAL, UNDER, Scale, default_range
 
@@ -87,3 +89,20 @@ def difference(comparison: Comparison) -> Difference:
     reference, test = comparison.reference.voxels, comparison.test.voxels
     parts = reference & test, reference - test, test - reference
     return Difference(*(Mask(runs, comparison.lattice.affine) for runs in parts))
+
+
+def hull_of(solids: Sequence[Solid]) -> Floats:
+    """Points whose convex hull holds the `solids`. There are none if all are empty."""
+    return np.vstack([np.empty((0, 3)), *(each.shape.hull_mm for each in solids if each.shape)])
+
+
+def inner_point_mm(solids: Sequence[Solid]) -> Floats | None:
+    """The middle of the longest row of voxels, in all `solids` if they meet. A centroid lies in neither kidney."""
+    if any(is_open_mesh(each.shape) for each in solids):
+        return None
+    own = [each.voxels for each in solids]
+    if not (runs := next(filter(None, (intersection(own), *own)), None)):
+        return None
+    longest = np.flatnonzero((lengths := runs.ends - runs.starts) == lengths.max())
+    chosen = longest[[len(longest) // 2]]
+    return np.asarray(apply(solids[0].lattice.affine, to_indices(runs.starts[chosen] + lengths[chosen] // 2).T)[0])

@@ -45,10 +45,17 @@ def test_a_batch_gives_medians_and_opens_its_worst_case(session, scene, folders,
     image, layers = nodes.volume(scene, nodes.A), scene.AddNewNodeByClass("vtkMRMLSliceCompositeNode")
     layers.SetBackgroundVolumeID(image.GetID())
     batch = ran(session, "batch", batch_reference=folders[0], batch_folders=folders[1:], batch_out=str(tmp_path / "o"))
-    assert [batch.summary.name(0), batch.summary.name(1)] == ["Label 1 · r1", "Label 1 · r2"]
-    assert [(row["n"], row["hausdorff_mm"]) for row in batch.summary.rows] == [(3, 1), (3, 2)]
-    assert batch.worst.name(0) == "c2 · Label 1 · r2"
-    batch.open_case(0)
+    assert [batch.sheets["summary"].name(0), batch.sheets["summary"].name(1)] == ["Label 1 · r1", "Label 1 · r2"]
+    assert [(row["n"], row["hausdorff_mm"]) for row in batch.sheets["summary"].rows] == [(3, 1), (3, 2)]
+    assert batch.sheets["worst"].name(0) == "c2 · Label 1 · r2"
+    summary, tests = batch.sheets["summary"], batch.sheets["tests"]
+    assert summary.cell(1, summary.columns[2]) == "2.00\n1.00–3.00"  # of 0, 2 and 4 mm
+    assert (tests.name(2), tests.cell(2, tests.columns[0])) == (
+        "Label 1 · Hausdorff distance (mm) · A: r1, B: r2",
+        "0.500",
+    )
+    session.review.change(reviewer="AB")
+    session.review_run("batch", batch.sheets["worst"].rows[0])
     assert abs(nodes.distances(settle(session).store.node("surface"))).max() == 4
     assert layers.GetBackgroundVolumeID() != image.GetID()
     assert not reference.GetDisplayVisibility()
@@ -57,12 +64,12 @@ def test_a_batch_gives_medians_and_opens_its_worst_case(session, scene, folders,
     assert abs(nodes.distances(settle(session).store.node("surface"))).max() == 2
     assert layers.GetBackgroundVolumeID() == image.GetID()
     with reopened(session, tmp_path) as other:
-        assert other.cohorts["batch"].summary.rows == batch.summary.rows
+        assert other.cohorts["batch"].sheets["summary"].rows == batch.sheets["summary"].rows
 
 
 def test_a_study_saves_its_consensus(session, folders, tmp_path):
     study = ran(session, "study", study_folders=folders, study_out=str(tmp_path / "o"), save_consensus=True)
-    assert [row["n"] for row in study.summary.rows] == [9]
+    assert [row["n"] for row in study.sheets["summary"].rows] == [9]
     assert sorted(path.name for path in (tmp_path / "o" / "consensus").glob("*.nrrd")) == [
         f"c{n}.seg.nrrd" for n in range(3)
     ]
@@ -72,7 +79,7 @@ def test_a_failed_case_is_named(session, folders, tmp_path):
     (tmp_path / "r1" / "c1.nrrd").write_bytes(b"damaged")
     batch = ran(session, "batch", batch_reference=folders[0], batch_folders=folders[1:2], batch_out=str(tmp_path / "o"))
     assert "Failed: 1. c1: " in batch.message
-    assert batch.summary.rows[0]["failed"] == 1
+    assert batch.sheets["summary"].rows[0]["failed"] == 1
 
 
 def test_a_cancelled_run_leaves_no_nodes_and_cannot_start_again_until_it_has_ended(session, scene, folders, tmp_path):
@@ -82,4 +89,24 @@ def test_a_cancelled_run_leaves_no_nodes_and_cannot_start_again_until_it_has_end
     study.worker.cancel()
     assert study.why_not().startswith("Stopping")
     settle(session)
-    assert (study.why_not(), study.summary, outputs(scene)) == ("", None, [])
+    assert (study.why_not(), study.sheets, outputs(scene)) == ("", {}, [])
+
+
+def test_a_batch_and_a_study_take_the_scenes_nodes(session, scene, tmp_path):
+    first, second = shifted_boxes(scene)
+    image = nodes.volume(scene, nodes.A, name="ct", kind="vtkMRMLScalarVolumeNode")
+    session.choose(batch_source="nodes", study_source="nodes")
+    batch, study = session.cohorts.values()
+    assert "tick" in batch.why_not()
+    batch.set_node("reference", first)
+    batch.set_node("image", image)
+    for cohort in (batch, study):
+        cohort.set_outlines([first, second])
+        rows = ran(session, cohort.kind, **{f"{cohort.kind}_out": str(tmp_path / cohort.kind)}).result.rows()
+        assert [row["dice"] for row in rows] == [0.8]
+    session.review.change(reviewer="AB")
+    session.review_run("batch")
+    assert settle(session).review.review.imageNode is image
+    assert not first.GetDisplayVisibility()
+    session.review.close()
+    assert (first.GetDisplayVisibility(), image.GetScene()) == (1, scene)

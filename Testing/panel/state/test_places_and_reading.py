@@ -42,7 +42,7 @@ def test_a_saved_scene_names_no_folder_and_finds_them_again_on_this_computer(log
         session.choose(batch_reference=str(folder / "truth"), batch_folders=[str(folder / "method")])
         assert compared(session)[0]["segment"] == "Liver"
         session.cohorts["batch"].run()
-        assert settle(session).cohorts["batch"].summary is not None
+        assert settle(session).cohorts["batch"].sheets
         choices, here, elsewhere = session.store.choices, *(nodes.reopened(logic, tmp_path) for _ in range(2))
     with zipfile.ZipFile(tmp_path / "scene.mrb") as bundle:
         assert [name for name in bundle.namelist() if b"Doe_Jane" in bundle.read(name)] == []
@@ -90,22 +90,25 @@ def test_the_lists_of_segments_are_read_as_the_comparison_reads(session, folder,
 
 
 @pytest.mark.parametrize(
-    ("message", "title"),
+    ("message", "words"),
     [
-        ("Give background=255.", "Background"),
-        ("Give --mesh-space RAS.", "Mesh space"),
-        ('Give mesh_space="RAS".', "Mesh space"),
-        ("Give pixel_size=.", "Pixel size"),
+        ("Give background=255.", "Give the option “Background” 255."),
+        ("Give --mesh-space RAS.", "Give the option “Mesh space: RAS”."),
+        ('Use --align voxels (align="voxels") to go on.', "Use the option “Alignment: Voxels” to go on."),
+        ("Give --image (image=) the CT.", "Give the field “Images” the CT."),
+        ('Say so in --labels, such as labels={"a": 1}.', "Say so in the option “Labels file”."),
+        ("Try measures=lesions.", "Try the option “Also measure: Lesion counts and F1”."),
+        ("a=1.nii (b=2) and x--labels stay.", "a=1.nii (b=2) and x--labels stay."),
     ],
 )
-def test_messages_point_to_the_option_in_the_panel(message, title):
-    assert in_panel_words(message) == f"{message} See Options: {title}."
+def test_messages_name_the_panels_controls(message, words):
+    assert in_panel_words(message) == words
 
 
 def test_a_white_background_is_refused_until_it_is_given(session, scene):
     for name, array in (("manual", nodes.A), ("auto", nodes.S)):
         nodes.volume(scene, 255 * (1 - array[8][None]).astype(np.uint8), name=name)
-    assert "See Options: Background" in settle(session).pair.why_not()
+    assert "the option “Background”" in settle(session).pair.why_not()
     session.choose(background="255")
     assert [row["tanimoto"] for row in compared(session)] == [1]
     session.pair.check_for_edits()

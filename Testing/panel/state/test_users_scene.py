@@ -77,7 +77,8 @@ def show_everything(session):
 def open_a_case(session, batch_choices):
     session.choose(tab="batch", **batch_choices)
     session.cohorts["batch"].run()
-    settle(session).cohorts["batch"].open_case(0)
+    session.review.change(reviewer="AB")
+    settle(session).review_run("batch")
     assert settle(session).viewer.shown.is_from_files
 
 
@@ -236,7 +237,7 @@ def test_the_logic_leaves_the_users_list_active(logic, scene, method, is_placing
 def test_a_case_from_files_is_neither_saved_nor_left_over_the_users_image(session, scene, own, batch_choices, tmp_path):
     show_everything(session)
     open_a_case(session, batch_choices)
-    tables = ["Batch summary", "Batch worst", "Segment comparison"]
+    tables = ["Batch summary", "Batch tests", "Batch worst", "Segment comparison"]
     saved = nodes.reopened(session.logic, tmp_path)
     assert sorted(outputs(saved.scene)) == tables
     assert "Outlines" not in xml_in(tmp_path / "scene.mrb")

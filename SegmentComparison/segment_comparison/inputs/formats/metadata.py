@@ -77,6 +77,12 @@ def code_from_slicer_entry(text: str) -> str | None:
     return structure_code(category, kind, qualifiers)
 
 
+def slicer_entry(code: str) -> str:
+    """A TerminologyEntry tag from which `code_from_slicer_entry` gives `code` again."""
+    kind, *qualifiers = (f"{part.replace(':', '^', 1)}^" for part in [*code.split("+"), ":", ":", ":"][:4])
+    return "~".join(["", "SCT^123037004^Anatomical Structure", kind, qualifiers[0], "", *qualifiers[1:]])
+
+
 def structure_code(category: Code | None, kind: Code | None, qualifiers: Sequence[Code | None]) -> str | None:
     """None for a generic type. Qualifiers tell the left lung from the right, and a liver mass from a kidney mass."""
     if kind is None or kind == category or kind[1] in _GENERIC:

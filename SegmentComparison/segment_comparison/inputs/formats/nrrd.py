@@ -41,6 +41,7 @@ _DECODERS: dict[str, streams.Decoder] = {
     "hex": streams.from_hex,
 }
 _SPATIAL_KINDS = ("domain", "space", "none", "???")
+_ENTRY, _ESCAPE = re.compile(r"(.*?):([= ])(.*)"), re.compile(r"\\([n\\])")
 _MAX_HEADER_BYTES = 1 << 24
 
 
@@ -138,16 +139,21 @@ def _read_header(path: Path) -> tuple[dict[str, str], dict[str, str], int]:
     with path.open("rb") as file:
         if not file.readline(16).startswith(b"NRRD000"):
             raise streams.damaged(path, "it does not begin with a NRRD header")
-        while line := file.readline(_MAX_HEADER_BYTES).rstrip(b"\r\n").decode(errors="replace"):
-            if file.tell() > _MAX_HEADER_BYTES:
+        length = 0  # Asking the file where it is would take longer than the rest.
+        while line := (raw := file.readline(_MAX_HEADER_BYTES)).rstrip(b"\r\n").decode(errors="replace"):
+            if (length := length + len(raw)) > _MAX_HEADER_BYTES:
                 raise InputError(f"{path} has a header of more than 16 MB: export it again.")
-            if not line.startswith("#") and (entry := re.match(r"(.*?):([= ])(.*)", line)):
+            if not line.startswith("#") and (entry := _ENTRY.match(line)):
                 name, separator, value = entry.groups()
                 if separator == "=":
-                    keys[name] = re.sub(r"\\([n\\])", lambda escape: escape[1].replace("n", "\n"), value)
+                    keys[name] = (
+                        _ESCAPE.sub(lambda escape: escape[1].replace("n", "\n"), value) if "\\" in value else value
+                    )
                 else:
                     fields[name.lower().replace(" ", "")] = value.strip()
-                    if re.fullmatch(r"LIST(\s+\d+)?", fields.get("datafile", "")):  # the names of files follow
+                    if "datafile" in fields and re.fullmatch(
+                        r"LIST(\s+\d+)?", fields["datafile"]
+                    ):  # the names of files follow
                         break
         return fields, keys, file.tell()
 

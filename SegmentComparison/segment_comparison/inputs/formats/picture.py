@@ -64,6 +64,12 @@ def read_picture(path: Path, options: ReadOptions) -> Segmentation:
     return replace(cut, notes=(threshold_note(path.name, options.threshold),))
 
 
+def grey_values(path: Path) -> NDArray[Any]:
+    """Those of a photograph or a scan, as [row, column]."""
+    picture = _loaded(path)
+    return np.array(picture if picture.mode in ("I", "F") or ";" in picture.mode else picture.convert("L"), np.float32)
+
+
 def _loaded(path: Path) -> Any:
     with path.open("rb") as file, without_warnings():
         warnings.filterwarnings("error", "Corrupt EXIF data|Truncated File Read")  # a TIFF's directory is cut

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Floats
@@ -16,7 +17,8 @@ OUTPUT_ATTRIBUTE = "SegmentCompare.Output"
 
 _HELPER_ROLE = "SegmentCompareHelper"
 _FOLDER_NAME = "Segment comparison"
-_CAMERA_DISTANCE_IN_DIAGONALS = 1.9
+_MODEL_SHARE = 0.66
+"""Of a 3D view's height. The rest is room for the legend."""
 
 
 def check_output(scene: Scene, node: Node | None, class_name: str, input_ids: Collection[object] = ()) -> None:
@@ -67,24 +69,27 @@ def remove_output(node: Node) -> None:
         node.SetDisplayVisibility(False)  # A visible legend complains when its colours go.
     for helper in _helpers(node):
         remove_output(helper)
-    attached = [*_referenced(node, "display"), *_referenced(node, "storage")]
-    _unlist(node)
+    attached = [*referenced(node, "display"), *referenced(node, "storage")]
+    unlist(node)
     for each in (node, *attached):
         if each.GetScene() is not None:
             scene.RemoveNode(each)
 
 
-def keep_out_of_saves(node: Node) -> None:
-    """Leave a node, with its helper and display nodes, out of saved scenes, scene views and the Data module."""
-    for each in (*_helpers(node), *_referenced(node, "display")):
+def keep_out_of_saves(node: Node, *, is_offered: bool = False) -> None:
+    """Leave a node, with its helper and display nodes, out of saved scenes, scene views and the Data module.
+
+    If it `is_offered`, other modules still list it, so that Segment Editor can work on it.
+    """
+    for each in (*_helpers(node), *referenced(node, "display")):
         keep_out_of_saves(each)
     node.SetSaveWithScene(False)
-    node.SetHideFromEditors(True)
+    node.SetHideFromEditors(not is_offered or node.IsA("vtkMRMLDisplayNode"))
     if node.IsA("vtkMRMLDisplayNode"):  # Scene views take every display node that is not one of their own.
         views = slicer.vtkSlicerSceneViewsModuleLogic
         node.SetAttribute(views.GetSceneViewNodeAttributeName(), views.GetSceneViewNodeAttributeValue())
-    elif node.GetScene() is not None:
-        _unlist(node)
+    elif node.GetScene() is not None and not is_offered:
+        unlist(node)
 
 
 @contextmanager
@@ -97,7 +102,15 @@ def modifying(node: Node) -> Iterator[None]:
         node.EndModify(was_modifying)
 
 
-def _unlist(node: Node) -> None:
+def relist(node: Node) -> None:
+    """The reverse of `unlist`."""
+    hierarchy = node.GetScene().GetSubjectHierarchyNode()
+    if not hierarchy.GetItemByDataNode(node):
+        hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
+
+
+def unlist(node: Node) -> None:
+    """Take `node` out of the Data module."""
     hierarchy = node.GetScene().GetSubjectHierarchyNode()
     if item := hierarchy.GetItemByDataNode(node):
         folder = hierarchy.GetItemParent(item)
@@ -107,10 +120,10 @@ def _unlist(node: Node) -> None:
 
 
 def _helpers(owner: Node) -> list[Node]:
-    return _referenced(owner, _HELPER_ROLE)
+    return referenced(owner, _HELPER_ROLE)
 
 
-def _referenced(node: Node, role: str) -> list[Node]:
+def referenced(node: Node, role: str) -> list[Node]:
     nodes = [node.GetNthNodeReference(role, number) for number in range(node.GetNumberOfNodeReferences(role))]
     return [each for each in nodes if each is not None]
 
@@ -163,15 +176,18 @@ def jump_slices(scene: Scene, point_mm: Sequence[float] | Floats) -> None:
 
 
 def look_at(scene: Scene, model: Node) -> None:
-    """Centre the 3D views on the model and fit it, keeping their directions."""
+    """Centre the 3D views on the model, keeping their directions. However it is turned, it stays off the legend."""
     surface = model.GetPolyData()
     if surface is None or not surface.GetNumberOfPoints():
         return
+    radius_mm = np.linalg.norm(vtk_to_numpy(surface.GetPoints().GetData()) - surface.GetCenter(), axis=1).max()
+    half_height_mm = float(radius_mm) / _MODEL_SHARE
     for camera in nodes_of(scene, "vtkMRMLCameraNode"):
+        distance_mm = half_height_mm / np.sin(np.radians(camera.GetViewAngle() / 2))
         direction = np.array(camera.GetCamera().GetDirectionOfProjection())
         camera.SetFocalPoint(surface.GetCenter())
-        camera.SetPosition(surface.GetCenter() - _CAMERA_DISTANCE_IN_DIAGONALS * surface.GetLength() * direction)
-        camera.SetParallelScale(surface.GetLength() / 2)
+        camera.SetPosition(surface.GetCenter() - distance_mm * direction)
+        camera.SetParallelScale(half_height_mm)
         camera.ResetClippingRange()
 
 

@@ -44,7 +44,8 @@ def _vtk_segments(segmentation: Segmentation) -> list[VtkObject]:
 
 def _replace_segments(node: Node, made: Sequence[VtkObject], segmentation: Segmentation) -> None:
     is_mesh = bool(made) and made[0].GetRepresentation(CLOSED_SURFACE) is not None
-    node.CreateDefaultDisplayNodes()
+    if node.GetScene() is not None:
+        node.CreateDefaultDisplayNodes()
     held = node.GetSegmentation()
     with modifying(node):
         held.RemoveAllSegments()

@@ -20,7 +20,7 @@ from segment_comparison.mrml.writing.outputs import helper_nodes, modifying, nod
 from segment_comparison.mrml.writing.segmentations import show_in_slices, write_segmentation
 from segment_comparison.mrml.writing.tables import Chart, LineStyle, Series, write_chart
 from segment_comparison.outputs.surface import array_name, to_polydata
-from segment_comparison.table import readable
+from segment_comparison.table import readable, segment_title
 from segment_comparison.views import colours
 from segment_comparison.views.colours import OVER, UNDER, default_range
 from segment_comparison.views.distance_surface import DistanceSurface, distance_surface
@@ -119,10 +119,9 @@ def _colour_node(model: Node, coloured: ColouredSurface) -> Node:
 
 def _legend_title(surface: DistanceSurface) -> str:
     """Short lines, in the order of the upright bar."""
-    name = f"Label {surface.name}" if surface.name.isdigit() else readable(surface.name)
-    signs = [f"+ {OVER}", f"- {UNDER}"] if surface.signed else []
     (other,) = set(SIDES) - {surface.side}
-    return "\n".join([f"{name}: {surface.side} surface", f"Distance to {other} ({surface.unit})", *signs])
+    title = f"{readable(segment_title(surface.name))}: {surface.side} to {other} ({surface.unit})"
+    return f"{title}\n+ {OVER}\n- {UNDER}" if surface.signed else title
 
 
 def _show_legend(model: Node, coloured: ColouredSurface) -> None:
@@ -134,8 +133,9 @@ def _show_legend(model: Node, coloured: ColouredSurface) -> None:
         legend.SetNumberOfLabels(5)
         # Slicer sizes all the text so that the labels fill the legend's width, hence the padding.
         legend.SetLabelFormat(f"%6.{1 if limit_mm >= 2 else 2}f")
-        legend.SetSize(0.1, 0.65)
-        legend.SetPosition(0.98, 0.4)
+        # The bar stands beside the surface, and its title above.
+        legend.SetSize(0.12, 0.9)
+        legend.SetPosition(0.99, 0.8)
         legend.GetLabelTextProperty().SetBold(True)
         # With no view named, the legend would appear in the slice views too.
         legend.RemoveAllViewNodeIDs()
@@ -194,7 +194,7 @@ def write_outlines(scene: Scene, comparison: Comparison, node: Node | None) -> N
     segments = tuple(
         Segment(
             _mesh(solid) if as_meshes else _voxels(solid),
-            f"{comparison.name} ({side})",
+            f"{segment_title(comparison.name)} ({side})",
             id=side,
             color=colours.SIDE_COLOURS[side],
         )
@@ -216,7 +216,7 @@ def _voxels(solid: Solid) -> Mask:
 def _histogram_chart(comparison: Comparison) -> Chart:
     x_title = f"Distance ({comparison.lattice.unit})"
     if not comparison.directed:
-        return Chart(f"{comparison.name}: no distances", x_title, "", [])
+        return Chart(f"{segment_title(comparison.name)}: no distances", x_title, "", [])
     curves = histogram(comparison)
     series = [
         Series(title, curves.distances_mm, 100 * curves.shares[key], colours.SIDE_COLOURS.get(key, _INK))
@@ -226,7 +226,7 @@ def _histogram_chart(comparison: Comparison) -> Chart:
         Series(f"{title} {value:.2f} {curves.unit}", [value, value], [0, 100], _INK, style, width=1.0)
         for (title, value), style in zip(curves.markers.items(), _MARKER_STYLES, strict=True)
     ]
-    return Chart(comparison.name, x_title, curves.share_title, series)
+    return Chart(segment_title(comparison.name), x_title, curves.share_title, series)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from segment_comparison.outputs.figures.canvas import save_figure, short_name
 from segment_comparison.outputs.figures.rows import HeatMap, heat_map_figure
 from segment_comparison.outputs.report import summaries
 from segment_comparison.outputs.report.page import Picture, Where, where, write_page
+from segment_comparison.outputs.report.ratings import ratings_section
 from segment_comparison.paths import file_name
 from segment_comparison.progress import Heartbeat
 from segment_comparison.statistics.correlations import correlated_measures, grouped_measures
@@ -88,6 +89,7 @@ def _sections(content: summaries.Content, is_bounded: bool) -> list[summaries.Se
     is_study = content.cohort.is_study
     return [
         summaries.summary_section(content),
+        ratings_section(content),
         problems_section(content),
         summaries.box_section(content, boxes),
         summaries.overview_section(content),

@@ -141,7 +141,10 @@ class Content:
             for row in table.rows()
             if not wanted or all(row[key] in wanted for key in keys)
         ]
-        chosen = [*(by_name[each] for each in columns.split()), *self.varying]
+        chosen = [
+            *(by_name[each] for each in columns.split()),
+            *(each for each in self.varying if each.name in by_name),
+        ]
         if INTERVAL in chosen and len(words := {row[INTERVAL.name] for row in rows}) == 1:
             chosen.remove(INTERVAL)
             explanation += f" What the intervals resample: {words.pop()}."

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -13,9 +13,9 @@ import slicer
 
 from segment_comparison.errors import InputError
 from segment_comparison.mrml.types import Node, Scene
-from segment_comparison.mrml.writing.outputs import modifying
+from segment_comparison.mrml.writing.outputs import modifying, referenced
 from segment_comparison.paths import expanded
-from segment_comparison.protocol.protocol import FILE_OPTIONS, OPTIONS, STUDY_OPTIONS
+from segment_comparison.protocol.protocol import FILE_OPTIONS, OPTIONS, RUN_OPTIONS
 from segment_comparison.protocol.values import number_text
 from segment_comparison.storage import stored_object
 
@@ -29,17 +29,18 @@ FILE = "file"
 """The value of `region` and `within` for a mask file that a loaded protocol names."""
 TAB = "pair"
 """The tab whose inputs are nodes."""
+REVIEW = "review"
 
 TYPED_OPTIONS = {name: option for name, option in OPTIONS.items() if name not in FILE_OPTIONS}
-COHORT_OPTIONS = (*STUDY_OPTIONS, "pixel_size")
+COHORT_OPTIONS = (*RUN_OPTIONS, "pixel_size")
 """Those that have no bearing on a pair of nodes."""
 OTHER_CHOICES = "Out of date: the inputs or options in the panel are no longer those of this result."
 _NODE_CLASS = "vtkMRMLScriptedModuleNode"
 _LARGEST_LABELS_BYTES = 10_000_000
 _PLACES = (
     *("labels_path", "region_path", "within_path"),
-    *("batch_reference", "batch_folders", "batch_manifest", "batch_out"),
-    *("study_folders", "study_manifest", "study_out"),
+    *("batch_reference", "batch_folders", "batch_manifest", "batch_images", "batch_out"),
+    *("study_folders", "study_manifest", "study_images", "study_out"),
 )
 """The choices that are paths. Folders are often named after patients, so a scene holds only a key to them."""
 PROTOCOL_CHOICES = (
@@ -119,10 +120,12 @@ class Choices:
     batch_reference: str = ""
     batch_folders: tuple[str, ...] | None = None
     batch_manifest: str = ""
+    batch_images: str = ""
     batch_out: str = ""
     study_source: str = "folders"
     study_folders: tuple[str, ...] | None = None
     study_manifest: str = ""
+    study_images: str = ""
     study_out: str = ""
     save_consensus: bool = False
 
@@ -192,7 +195,7 @@ class Store:
     def __init__(self, scene: Scene, places: Places | None = None) -> None:
         """`places` keeps the choices that are paths, outside the scene."""
         self.scene = scene
-        self._places: Places = {} if places is None else places
+        self.places: Places = {} if places is None else places
         self._current_places: tuple[str, dict[str, Any]] = ("", {})
         self._parsed: tuple[str, Choices, str] = ("", Choices(), "")
         self._kept = Choices()
@@ -228,7 +231,7 @@ class Store:
         """Keep the paths for when the scene is reopened. That is worth it once they have been used."""
         key, places = self._current_places
         if places:
-            self._places[key] = json.dumps(places)
+            self.places[key] = json.dumps(places)
 
     def renew(self) -> None:
         """Take the paths out of a scene that an earlier version saved."""
@@ -244,6 +247,16 @@ class Store:
             return node
         parameters = self._found()
         return None if parameters is None else parameters.GetNodeReference(role)
+
+    def nodes(self, role: str) -> list[Node]:
+        """Those of a `role` that has several."""
+        return [] if (parameters := self._found()) is None else referenced(parameters, role)
+
+    def set_several(self, role: str, nodes: Sequence[Node]) -> None:
+        with modifying(parameters := self._made()):
+            parameters.RemoveNodeReferenceIDs(role)
+            for node in nodes:
+                parameters.AddNodeReferenceID(role, node.GetID())
 
     def set_nodes(self, **nodes: Node | None) -> None:
         changed = {role: node for role, node in nodes.items() if node is not self.node(role)}
@@ -280,7 +293,7 @@ class Store:
         try:
             version = document.pop("format_version")
             if (key := document.pop("places", "")) != self._current_places[0]:
-                self._current_places = key, _frozen_values(json.loads(self._places.get(key) or "{}"))
+                self._current_places = key, _frozen_values(json.loads(self.places.get(key) or "{}"))
             choices = Choices().changed(**_frozen_values(document) | self._current_places[1])
             return _with_new_signature(choices) if version == 1 else choices
         except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -1,43 +1,59 @@
 """A batch or an observer study, run from the panel."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from segment_comparison.api.cohort_result import CohortResult
 from segment_comparison.errors import InputError, MissingPackageError
 from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.types import Node
 from segment_comparison.panel.state.choices import OTHER_CHOICES, Store, _, labels_digest
 from segment_comparison.panel.state.options import cohort_options, in_panel_words
-from segment_comparison.panel.state.sheet import Sheet
-from segment_comparison.panel.state.viewer import Viewer
+from segment_comparison.panel.state.sheet import Sheet, quartile_keys
 from segment_comparison.panel.state.worker import Worker
 from segment_comparison.paths import expanded
 from segment_comparison.progress import Progress
 from segment_comparison.table import Column, Row, Table
 
 KINDS = ("batch", "study")
-_TABLES = ("summary", "worst")
+_TABLES = {"batch": ("summary", "tests", "worst"), "study": ("summary", "worst")}
 _COUNTS = ("n", "missed", "failed", "missed_by", "judged", "passed", "pass_rate", "pass_rate_low", "pass_rate_high")
 _GROUPS = ("segment", "method", "kind", "algorithm", "convention", "space")
+_TESTED = ("p_holm", "median_a", "median_b", "a_better", "b_better", "n", "left_out", "p")
 _MOST_ERRORS = 3
 
 
 class CohortState:
-    """The summary and the worst cases stay in the scene as table nodes. All tables are in the output folder."""
+    """The summary, the tests and the worst cases stay in the scene as table nodes. All are in the output folder."""
 
-    def __init__(self, kind: str, logic: SegmentCompareLogic, store: Store, viewer: Viewer) -> None:
-        self.kind, self._logic, self._store, self._viewer = kind, logic, store, viewer
+    def __init__(self, kind: str, logic: SegmentCompareLogic, store: Store) -> None:
+        self.kind, self._logic, self._store = kind, logic, store
         self.worker = Worker()
         self.result: CohortResult | None = None
-        self.summary: Sheet | None = None
-        self.worst: Sheet | None = None
-        self.row: int | None = None
+        self.sheets: dict[str, Sheet] = {}
+        """By the names of their tables."""
         self.methods = self._called = ""
         self.folder: Path | None = None
         self._tables: list[object] = []
+
+    def set_node(self, role: str, node: Node | None) -> None:
+        """For a run on the scene's nodes, choose the `reference` or the `image`."""
+        self._store.set_nodes(**{f"{self.kind}_{role}": node})
+
+    def node(self, role: str) -> Node | None:
+        return self._store.node(f"{self.kind}_{role}")
+
+    def set_outlines(self, nodes: Sequence[Node]) -> None:
+        """Choose the nodes that are the methods or the raters."""
+        self._store.set_several(f"{self.kind}_outlines", nodes)
+
+    @property
+    def outlines(self) -> list[Node]:
+        return [node for node in self._store.nodes(f"{self.kind}_outlines") if node is not self.node("reference")]
 
     def why_not(self) -> str:
         """Why it cannot be run, or empty text."""
@@ -53,7 +69,11 @@ class CohortState:
         if self.why_not():  # A file may have gone since the button was enabled.
             return
         folder = expanded(self._chosen("out"))
-        run = self._call()(out=folder)
+        try:
+            run = self._call()(out=folder)
+        except InputError as error:  # Nodes are read at once.
+            self.worker.fail(error)
+            return
         choices = self._store.choices
         saves_consensus = self.kind == "study" and choices.save_consensus
 
@@ -67,13 +87,6 @@ class CohortState:
         self._store.remember_places()
         self._called = self._signature()
         self.worker.start(_("Comparing"), work, partial(self._publish, folder))
-
-    def open_case(self, index: int) -> None:
-        """Show one of the worst cases. In a reopened scene there is no `result` until it is run again."""
-        if (result := self.result) is None or self.worst is None:
-            return
-        row, self.row = self.worst.rows[index], index
-        self._viewer.show(self.kind, self.worst.name(index), lambda: (one := result.recompute(row), one.comparisons[0]))
 
     def report(self, worker: Worker, opened: Callable[[Path], None]) -> None:
         """Hand over the report, first writing it if it was skipped for lack of a package."""
@@ -103,7 +116,7 @@ class CohortState:
     def message(self) -> str:
         """What the user should know of the run."""
         if (result := self.result) is None:
-            return _("From the saved scene. Run it again to open a case.") if self.summary else ""
+            return _("From the saved scene. Review opens the cases of its output folder.") if self.sheets else ""
         if self.staleness:
             return self.staleness
         lines = [_("Cases: {cases}. All tables are in the output folder.").format(cases=len(result.cohort.cases))]
@@ -114,35 +127,35 @@ class CohortState:
         return in_panel_words(" ".join([*lines, *result.notes]))
 
     def follow_scene(self) -> None:
-        nodes = [self._store.node(f"{self.kind}_{name}") for name in _TABLES]
-        if nodes == self._tables:
+        nodes = {name: self._store.node(f"{self.kind}_{name}") for name in _TABLES[self.kind]}
+        if list(nodes.values()) == self._tables:
             return
-        self._tables = list(nodes)
-        self.result = self.summary = self.worst = self.row = self.folder = None
+        self._tables, self.sheets, self.result, self.folder = list(nodes.values()), {}, None, None
         try:
-            summary, worst = (node and self._logic.storedResult(node) for node in nodes)
+            stored = {name: self._logic.storedResult(node) for name, node in nodes.items() if node}
         except InputError as error:
             self.worker.fail(error)
             return
-        if summary and worst:
-            self.methods, self.worst = summary.methods, Sheet(worst.table)
-            self.summary = _medians(summary.table, worst.table.prominent)
+        if "summary" in stored and "worst" in stored:
+            self.methods, measures = stored["summary"].methods, stored["worst"].table.prominent
+            self.sheets["summary"] = _medians(stored["summary"].table, measures)
+            if "tests" in stored and stored["tests"].rows:
+                self.sheets["tests"] = _tests(stored["tests"].table, measures)
+            self.sheets["worst"] = Sheet(stored["worst"].table)
 
     def clear(self) -> None:
-        if self._viewer.owner in (self.kind, ""):
-            self._viewer.clear()
-        for name in _TABLES:
+        for name in _TABLES[self.kind]:
             if (node := self._store.node(f"{self.kind}_{name}")) is not None:
                 self._logic.removeOutput(node)
         self.forget()
 
     def forget(self) -> None:
         self.worker.cancel()
-        self.result = self.summary = self.worst = self.row = self.folder = None
-        self._tables = []
+        self._tables, self.sheets, self.result, self.folder = [], {}, None, None
 
     def _publish(self, folder: Path, result: CohortResult) -> None:
-        self._store.set_nodes(**{f"{self.kind}_{name}": self._logic.showTable(result, name) for name in _TABLES})
+        names = _TABLES[self.kind]
+        self._store.set_nodes(**{f"{self.kind}_{name}": self._logic.showTable(result, name) for name in names})
         self.follow_scene()
         self.result, self.folder = result, folder
 
@@ -155,6 +168,9 @@ class CohortState:
     def _call(self) -> Callable[..., Callable[[Progress], CohortResult]]:
         choices = self._store.choices
         options = cohort_options(choices)
+        if self._chosen("source") == "nodes":
+            return self._call_on_nodes(options | {"image": self.node("image")})
+        options["image"] = self._chosen("images") or None
         folders = getattr(choices, f"{self.kind}_folders") or []
         manifest = self._chosen("manifest") if self._chosen("source") == "manifest" else None
         if manifest == "":
@@ -171,12 +187,27 @@ class CohortState:
             self._logic.planBatch, *([manifest] if manifest else [self._chosen("reference"), folders]), **options
         )
 
+    def _call_on_nodes(self, options: Mapping[str, Any]) -> Callable[..., Callable[[Progress], CohortResult]]:
+        if self.kind == "study":
+            if len(self.outlines) < 2:
+                raise InputError(_("Tick two or more raters' outlines."))
+            return partial(self._logic.planStudy, self.outlines, **options)
+        if self.node("reference") is None or not self.outlines:
+            raise InputError(_("Choose the reference, and tick one outline for each method."))
+        return partial(self._logic.planBatch, self.node("reference"), self.outlines, **options)
+
 
 def _save_again(result: CohortResult, report: Path) -> None:
     result.save(report.parent)
-    if report.name in result.skipped:
+    written_report(result, report.parent)
+
+
+def written_report(result: CohortResult, folder: Path) -> Path:
+    """The report that `result` has just saved in `folder`. If that lacked packages, the error names them all."""
+    if (report := folder / "report.html").name in result.skipped:
         packages = dict.fromkeys(package for error in result.skipped.values() for package in error.packages)
         raise MissingPackageError(result.skipped[report.name].feature, tuple(packages))
+    return report
 
 
 def _medians(summary: Table, measures: Sequence[Column]) -> Sheet:
@@ -185,7 +216,20 @@ def _medians(summary: Table, measures: Sequence[Column]) -> Sheet:
     for row in summary.stored_rows:
         group = {name: row[name] for name in _GROUPS if name in row}
         wide = rows.setdefault(tuple(group.values()), group | {name: row[name] for name in _COUNTS if name in row})
-        wide[str(row["measure"])] = row["median"]
-    median = _("The median, in which a missed structure counts as overlap 0 and as the miss distance.")
+        name = str(row["measure"])
+        wide[name] = row["median"]
+        wide.update(zip(quartile_keys(name), (row["q1"], row["q3"]), strict=True))
+    median = _("The median, and below it the quartiles. A missed structure counts as overlap 0 and the miss distance.")
     columns = [replace(column, definition=f"{column.definition} {median}") for column in measures]
     return Sheet(Table([*columns, *(each for each in summary.columns if each.name in _COUNTS)], list(rows.values())))
+
+
+def _tests(tests: Table, measures: Sequence[Column]) -> Sheet:
+    """Of the measures that the summary shows, with the corrected p-value first."""
+    titles = {column.name: column.heading for column in measures}
+    rows = [
+        row | {"measure": titles[str(row["measure"])], "method": f"A: {row['method_a']}, B: {row['method_b']}"}
+        for row in tests.stored_rows
+        if row["measure"] in titles
+    ]
+    return Sheet(Table([tests.column(name) for name in _TESTED], rows))

@@ -10,6 +10,7 @@ from vtkmodules.vtkCommonCore import vtkCommand
 
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.inputs.colours import label_title, number_in
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.mrml.reading import INPUT_NODE_TYPES, copy_for, is_node
 from segment_comparison.mrml.types import Node, Scene, VtkObject
@@ -75,7 +76,11 @@ class SegmentLists:
         """By ID or label value; empty for a model or an ROI. Raises `InputError` if a volume holds no labels."""
         if node is not None and node.IsA(SEGMENTATION):
             held = node.GetSegmentation()
-            return {each: held.GetSegment(each).GetName() or each for each in held.GetSegmentIDs()}
+            names = {each: held.GetSegment(each).GetName() or each for each in held.GetSegmentIDs()}
+            return {
+                each: name if (n := number_in(name)) is None else segment_title(label_title(n))
+                for each, name in names.items()
+            }
         if node is None or not node.IsA(_SCALAR_VOLUME):
             return {}
         image, display = node.GetImageData(), node.GetDisplayNode()

@@ -10,6 +10,7 @@ from typing import Any
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.measures.conventions import REFERENCE_SLICES
+from segment_comparison.measures.on_request import ON_REQUEST
 from segment_comparison.mrml.reading import REGION_ROLES
 from segment_comparison.pairing.labels import LabelMap, hand_made, read_label_map
 from segment_comparison.panel.state.choices import (
@@ -29,6 +30,10 @@ from segment_comparison.protocol.protocol import FILE_OPTIONS, OPTIONS, Protocol
 from segment_comparison.protocol.values import split_list
 
 STRUCTURE_COLUMNS = ("names", "values", "tolerance", "within", "if_absent", "limits")
+_CONTROLS = {name: option.title.partition(" (")[0] for name, option in OPTIONS.items()}
+_CONTROLS |= {"image": "Images", "out": "Output folder"}
+_PYTHON_ASIDE = re.compile(r"(?: \(|, such as )(\w+)=(?:[^)]*\)|\{.*\})")
+_OPTION = re.compile(r"""(?<!\S)(?:--([a-z-]+)( \w+)?|([a-z_]+)=("?\w+"?)?)""")
 
 
 def pair_options(store: Store) -> dict[str, Any]:
@@ -117,10 +122,22 @@ def structures_from(rows: Sequence[Sequence[str]], choices: Choices) -> dict[str
 
 
 def in_panel_words(message: str) -> str:
-    """The core's messages name options as the command line and Python do, so say where they are here."""
-    flags = {option.title: name.replace("_", "[-_]") for name, option in OPTIONS.items()}
-    named = [title.partition(" (")[0] for title, name in flags.items() if re.search(rf"--{name}\b|\b{name}=", message)]
-    return f"{message} {_('See Options: {names}.').format(names=', '.join(named))}" if named else message
+    """The core's messages name options as the command line and Python do. This names the panel's controls instead."""
+    message = _PYTHON_ASIDE.sub(lambda found: "" if found[1] in _CONTROLS else found[0], message)
+    return _OPTION.sub(_control, message)
+
+
+def _control(found: re.Match[str]) -> str:
+    name, value = (found[1] or found[3]).replace("-", "_"), found[2] or found[4] or ""
+    if name not in _CONTROLS:
+        return found[0]
+    choices = OPTIONS[name].choices if name in OPTIONS else {}
+    if name == "measures":
+        choices = {key: request.title for key, request in ON_REQUEST.items()}
+    words = _("the option “{title}”") if name in OPTIONS else _("the field “{title}”")
+    if chosen := choices.get(value.strip(' "') or "?"):
+        return words.format(title=f"{_(_CONTROLS[name])}: {_(chosen).partition(':')[0]}")
+    return words.format(title=_(_CONTROLS[name])) + (found[2] or (f" {found[4]}" if found[4] else ""))
 
 
 def _checked_options(choices: Choices) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from segment_comparison.api.compare import Result
 from segment_comparison.errors import InputError
+from segment_comparison.measures.breakdown import POINT
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
 from segment_comparison.mrml.reading import REGION_ROLES
@@ -21,7 +22,7 @@ from segment_comparison.panel.state.options import in_panel_words, pair_options,
 from segment_comparison.panel.state.sheet import Sheet
 from segment_comparison.panel.state.viewer import Viewer
 from segment_comparison.panel.state.worker import Worker
-from segment_comparison.table import same_numbers
+from segment_comparison.table import Row, same_numbers
 
 _identity = itemgetter("segment", "convention")
 ROLES = (*SIDES, *REGION_ROLES)
@@ -115,6 +116,12 @@ class PairState:
             self.restore()
         elif self._store.choices.tab == TAB:
             self._viewer.show(TAB, self.sheet.name(row), lambda: (result, result.comparisons[row]), aim=aim)
+
+    def go_to(self, result: Result, part: Row) -> None:
+        """Move the slices to `part`, a row of the slices or the lesions of `result`, and show its structure."""
+        if result is self.result and result.comparisons[self._store.choices.row].name != part["segment"]:
+            self.select([each.name for each in result.comparisons].index(str(part["segment"])), aim=False)
+        self._logic.jumpSlices([float(part[key]) for key in POINT])
 
     @property
     def staleness(self) -> str:

@@ -1,5 +1,6 @@
 """Everything that the panel shows, when it changes, and the files that it writes."""
 
+import time
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -12,23 +13,26 @@ from segment_comparison.errors import InputError
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
 from segment_comparison.mrml.reading import REGION_ROLES
+from segment_comparison.mrml.stage.stage import Stage, show_what_was_saved_hidden
 from segment_comparison.mrml.types import Node
 from segment_comparison.outputs.folder import check_output
 from segment_comparison.outputs.surface import write_surface
 from segment_comparison.outputs.tables import Origin, tab_separated
 from segment_comparison.pairing.labels import HandMadePair, Member, mapping_csv
-from segment_comparison.panel.state.choices import TAB, Choices, Places, Store, _
+from segment_comparison.panel.state.choices import REVIEW, TAB, Choices, Places, Store, _
 from segment_comparison.panel.state.cohort import KINDS, CohortState
 from segment_comparison.panel.state.inputs import offered_nodes
 from segment_comparison.panel.state.options import cohort_options, protocol_choices
 from segment_comparison.panel.state.pair import ROLES, PairState
+from segment_comparison.panel.state.review import ReviewState
 from segment_comparison.panel.state.sheet import Sheet
-from segment_comparison.panel.state.stage import Stage, show_what_was_saved_hidden
 from segment_comparison.panel.state.viewer import Shown, Viewer
 from segment_comparison.panel.state.worker import Worker
+from segment_comparison.paths import expanded
 from segment_comparison.progress import Progress
 from segment_comparison.protocol.protocol import Protocol
 from segment_comparison.storage import check_not_an_input, write_text
+from segment_comparison.table import Row
 
 _TURN_S = 0.02
 """How long the main thread gives way to the workers between two rounds of the event loop."""
@@ -42,10 +46,12 @@ class Session:
     ) -> None:
         self.logic, self.scene, self._wake = logic, logic.scene, wake
         self.store = Store(self.scene, places)
-        self._stage = Stage(logic, self._on_change)
+        self._stage = Stage.of(self.scene, logic.applicationLogic)
+        self._stage.on_change = self._on_change
         self.viewer = Viewer(logic, self.store, self._stage)
         self.pair = PairState(logic, self.store, self.viewer, wake)
-        self.cohorts = {kind: CohortState(kind, logic, self.store, self.viewer) for kind in KINDS}
+        self.cohorts = {kind: CohortState(kind, logic, self.store) for kind in KINDS}
+        self.review = ReviewState(logic, self.store, self.viewer, wake)
         self.exporter = Worker()
         self._scene_has_changed = True
         scene = self.scene
@@ -59,15 +65,16 @@ class Session:
 
     @property
     def workers(self) -> list[Worker]:
-        return [self.pair.worker, *(each.worker for each in self.cohorts.values()), self.viewer.worker, self.exporter]
+        runs = (each.worker for each in self.cohorts.values())
+        return [self.pair.worker, *runs, self.review.worker, self.viewer.worker, self.exporter]
 
     @property
     def is_working(self) -> bool:
-        return any(worker.is_busy for worker in self.workers)
+        return any(worker.is_busy for worker in self.workers) or self.review.is_reading_ahead
 
     @property
     def needs_polling(self) -> bool:
-        return self.is_working or self._scene_has_changed or self.pair.watch.is_touched
+        return self.is_working or self._scene_has_changed or self.pair.watch.is_touched or self.review.watch.is_touched
 
     def choose(self, **changes: Any) -> None:
         changed = {name for name, value in changes.items() if self.store.choices.value(name) != value}
@@ -97,12 +104,36 @@ class Session:
     def set_on_screen(self, is_on_screen: bool) -> None:
         """Other modules get the scene back as it was, and without a case from files."""
         self._stage.is_on_screen = is_on_screen
-        if not is_on_screen and self.viewer.owner in KINDS:
-            self.viewer.clear()
-        elif is_on_screen and self.store.choices.tab != TAB:
-            self._show_row_of_tab()
+        self._follow_review()
         self._arrange()
         self._on_change()
+
+    def review_run(self, kind: str, row: Row | None = None) -> None:
+        """Go on to review what the tab `kind` has run, at this `row` if the reviewer's name is known."""
+        cohort = self.cohorts[kind]
+        self.review.change(folder=str(cohort.report_path.parent))
+        self.start_review(row)
+        self.choose(tab=REVIEW)
+
+    def start_review(self, row: Row | None = None) -> None:
+        """A run on the scene's nodes is reviewed from memory, since its folder cannot say where they are."""
+        folder = expanded(self.review.settings.folder.strip()).absolute()
+        results = (each.result for each in self.cohorts.values() if each.result and each.result.folder == folder)
+        in_memory = (
+            each for each in results if any(item.source is not None and not item.path for item in each.cohort.items)
+        )
+        self.review.start(next(in_memory, None), row)
+
+    def use_limit(self, predictor: Row) -> None:
+        """Put a limit that the ratings suggest into the options."""
+        assert self.review.review is not None
+        try:
+            protocol = self.review.review.protocol_with(predictor, Protocol.of(**cohort_options(self.store.choices)))
+        except InputError as error:
+            self.review.worker.fail(error)
+            return
+        self.choose(structures=protocol.document()["structures"])
+        self.review.remark = _("The limit is now among the structures in Options, from where you can save it.")
 
     def poll(self) -> bool:
         """Whether anything but a job's progress may have changed."""
@@ -113,15 +144,22 @@ class Session:
             show_what_was_saved_hidden(self.scene)
             self.store.renew()
             self.pair.follow_scene()
+            self._follow_review()
             for cohort in self.cohorts.values():
                 cohort.follow_scene()
         busy = [worker for worker in self.workers if worker.is_busy]
         for worker in busy:
             has_changed |= worker.poll(_TURN_S / len(busy))
+        if not busy and self.review.is_reading_ahead:
+            time.sleep(_TURN_S)
+        if self.review.watch.has_settled():
+            self.review.follow_edits()
+            has_changed = True
         if self.pair.worker.job is None and self.pair.watch.has_settled():
             self.pair.follow_edits()
             has_changed = True
         if has_changed:
+            self.review.follow_worker()
             if self._stage.is_on_screen and self.store.choices.tab == TAB:
                 self.pair.restore()
             self._arrange()
@@ -131,16 +169,23 @@ class Session:
         for tag in self._observers:
             self.scene.RemoveObserver(tag)
         self.set_on_screen(False)
+        self.review.close()
         self._forget()
+        self._stage.on_change = lambda: None
 
     def _show_row_of_tab(self) -> None:
-        tab = self.store.choices.tab
-        if tab == TAB and self.pair.result is not None:
+        self._follow_review()
+        if self.store.choices.tab == TAB and self.pair.result is not None:
             self.pair.select(self.store.choices.row, aim=self.viewer.owner != TAB)
-        elif tab != TAB and (row := self.cohorts[tab].row) is not None:
-            self.cohorts[tab].open_case(row)
-        elif self.viewer.owner in KINDS:
-            self.viewer.clear()
+
+    def _follow_review(self) -> None:
+        """Its case is in the views only while its tab is in sight."""
+        was_in_sight = self.review.is_in_sight
+        self.review.is_in_sight = self._stage.is_on_screen and self.store.choices.tab == REVIEW
+        if self.review.is_in_sight and not was_in_sight:
+            self.review.resume()
+        elif was_in_sight and not self.review.is_in_sight and self.review.review:
+            self.review.leave()
 
     def _follow_choices(self, shapes_numbers: bool) -> None:
         if shapes_numbers:
@@ -158,18 +203,18 @@ class Session:
         elif not self._stage.is_on_screen:
             self._stage.withdraw()
         else:
-            is_from_files = shown is not None and shown.is_from_files
+            # Any other segmentation, labelmap or model could cover the outlines.
             compared = [node for role, node in self.pair.compared_nodes().items() if role in SIDES]
-            hidden = offered_nodes(self.scene) if is_from_files else compared if store.choices.hide_inputs else None
-            self._stage.arrange(
-                hidden, shown.comparison if shown else None, store.node("histogram"), covers_images=is_from_files
-            )
+            others = [node for node in offered_nodes(self.scene) if node.GetClassName() != "vtkMRMLScalarVolumeNode"]
+            hidden = [*compared, *others] if store.choices.hide_inputs else None
+            self._stage.arrange(hidden, shown.comparison if shown else None, store.node("histogram"))
 
     def _on_change(self, *_event: object) -> None:
         self._scene_has_changed = True
         self._wake()
 
     def _on_close(self, *_event: object) -> None:
+        self.review.leave()
         self.viewer.clear()  # Slicer would log an error for each segmentation among the views.
         self.store.keep_for_next_scene()
         self._forget()
@@ -266,7 +311,8 @@ def _origin_of(shown: Shown, session: Session) -> Origin:
     if shown.is_from_files:
         # The files of all methods and raters often have one name. The row's title tells them apart.
         test = f"{shown.result.test.source} ({shown.title})"
-        return Origin(shown.result.reference.source, test, session.cohorts[shown.owner].staleness)
+        is_edited = session.review.current is not None and not session.review.current.is_original
+        return Origin(shown.result.reference.source, f"{test}, corrected" if is_edited else test)
     return session.pair.origin_of(shown.result)
 
 

@@ -1,4 +1,4 @@
-"""The views of one structure, whether it comes from the pair, a batch or a study."""
+"""The views of one structure, whether it comes from the pair or from a review."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,16 +10,18 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import Floats
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.mrml.logic import SegmentCompareLogic
+from segment_comparison.mrml.stage.aiming import face, face_flat_image, frame_slices
+from segment_comparison.mrml.stage.stage import Stage
 from segment_comparison.mrml.types import Node
 from segment_comparison.mrml.writing import views
 from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE, keep_out_of_saves
 from segment_comparison.mrml.writing.segmentations import SEGMENTATION
 from segment_comparison.panel.state.choices import TAB, Store, _
-from segment_comparison.panel.state.stage import Stage, face, face_flat_image, frame_slices
 from segment_comparison.panel.state.worker import Worker
 from segment_comparison.progress import Progress
 from segment_comparison.views.distance_map import DistanceMap, distance_map
 from segment_comparison.views.hot_spots import HotSpot, hot_spots
+from segment_comparison.views.sides import inner_point_mm
 
 STYLE_CHOICES = {"side", "signed", "colour_limit_mm"}
 VIEWS = ("outlines", "hot_spots", "line", "difference", "histogram")
@@ -42,7 +44,7 @@ class Shown:
 
     @property
     def is_from_files(self) -> bool:
-        """A case of a batch or a study, which belongs to another patient than the scene does."""
+        """A case of a review, which belongs to another patient than the scene does."""
         return self.owner != TAB
 
 
@@ -90,6 +92,14 @@ class Viewer:
             self._remove_nodes()
         self.shown, self.owner, self.hot_spot = None, "", -1
 
+    def hide(self) -> None:
+        """Until the next `show`, which uses the nodes again."""
+        self.worker.cancel()
+        self._remove("difference")
+        for role in ("surface", *VIEWS):
+            if (node := self._store.node(role)) is not None and node.IsA("vtkMRMLDisplayableNode"):
+                node.SetDisplayVisibility(False)
+
     def clear(self) -> None:
         self.forget()
         self._remove_nodes()
@@ -131,7 +141,10 @@ class Viewer:
             with self._stage.aiming():
                 self._logic.lookAt(model)
                 face_flat_image(self._logic.scene, shown.comparison)
-                frame_slices(self._logic.scene, shown.comparison)
+                if not shown.is_from_files:  # A review has aimed the slices already.
+                    solids = shown.comparison.reference, shown.comparison.test
+                    is_paired = shown.comparison.status != "unpaired"
+                    frame_slices(self._logic.scene, solids, inner_point_mm(solids) if is_paired else None)
 
     def _show_or_hide_surface(self) -> None:
         if (model := self._store.node("surface")) is not None:
@@ -142,9 +155,13 @@ class Viewer:
     def _update(self, view: str) -> None:
         shown, logic = self.shown, self._logic
         has_no_voxels = shown is not None and (shown.comparison.has_open_mesh or shown.comparison.status == "unpaired")
-        if not getattr(self._store.choices, f"show_{view}") or (view == "difference" and has_no_voxels):
+        has_own_outlines = shown is not None and shown.is_from_files
+        is_useless = {"difference": has_no_voxels, "outlines": has_own_outlines}.get(view)
+        if not getattr(self._store.choices, f"show_{view}") or is_useless:
             self._remove(view)
         elif shown is not None:
+            if view == "difference" and shown.is_from_files:  # Slicer logs errors if an unlisted segmentation changes.
+                self._remove(view)
             write: Callable[[Result, Comparison, Node | None], Node] = {
                 "outlines": logic.showOutlines,
                 "hot_spots": lambda result, comparison, node: views.write_hot_spots(

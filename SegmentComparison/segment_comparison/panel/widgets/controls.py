@@ -101,3 +101,7 @@ class Status:
     @property
     def _job(self) -> Job | None:
         return next((worker.job for worker in self._workers if worker.job), None)
+
+
+def openInDesktop(path: Path) -> None:
+    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

@@ -47,7 +47,9 @@ class ViewsSection(Section):
         ui.section.text = _("Where they differ") + (f": {shown.title[:60].replace('&', '&&')}" if shown else "")
         self.map.display(shown)
         ui.mapSlot.setVisible(hasMap)
-        ui.outlineKey.setVisible(self.session.store.choices.show_outlines)
+        isOfReview = shown is not None and shown.is_from_files  # which names its outlines in the views
+        ui.outlineKey.setVisible(self.session.store.choices.show_outlines and not isOfReview)
+        ui.show_outlines.enabled = not isOfReview
         spots = viewer.hot_spots
         first = _("Hot spots: {count}").format(count=len(spots)) if spots else _("No hot spots beyond the tolerance")
         self.hotSpots.show({-1: first, **dict(enumerate(spots))}, viewer.hot_spot)
@@ -75,7 +77,7 @@ class MapView(qt.QWidget):
         self._shown: Shown | None = None
         self._picked: tuple[float, float] | None = None
         self._pointed = ""
-        self.setFixedHeight(_MAP_HEIGHT + _BAR_HEIGHT + 2 * _GAP + self.fontMetrics().height())
+        self.setFixedHeight(_MAP_HEIGHT + _BAR_HEIGHT + 2 * _GAP + qt.QFontMetrics(self.font).height())
         self.setMouseTracking(True)
         self.setCursor(qt.QCursor(qt.Qt.CrossCursor))
         self.toolTip = plainToolTip(

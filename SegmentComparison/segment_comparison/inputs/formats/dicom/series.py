@@ -112,6 +112,11 @@ class Series:
 
 def named_series(image: Path, wanted_uid: str = "") -> Series:
     """The series of a slice file, or the one in a folder and its sub-folders; of several, the wanted one."""
+    return stacked(named_slices(image, wanted_uid), image)
+
+
+def named_slices(image: Path, wanted_uid: str = "") -> dict[Path, Summary]:
+    """The files of `named_series`."""
     if image.is_dir():
         found = _by_series([path for folder in _with_subfolders(image) for path in _candidates(folder)])
     else:
@@ -121,7 +126,7 @@ def named_series(image: Path, wanted_uid: str = "") -> Series:
         raise InputError(f"{image} holds no DICOM slices: give --image a series or a volume file.")
     if wanted_uid not in found and len(found) > 1:
         raise InputError(f"{image} holds {len(found)} DICOM series: give --image one slice of the right one.")
-    return stacked(found.get(wanted_uid) or next(iter(found.values())), image)
+    return found.get(wanted_uid) or next(iter(found.values()))
 
 
 def slices_beside(path: Path, study_uid: str, series_uid: str) -> dict[Path, Summary]:

@@ -1,4 +1,4 @@
-"""The settings of the user's nodes that the panel changes for its own display, and gives back."""
+"""The settings of the user's nodes that are changed for our display, and given back."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -92,7 +92,8 @@ class _Loan:
     other_value: Any
     """The user's value while the node has the panel's, and the panel's while the node has the user's."""
     last_seen: Any
-    observer: int
+    observer: int | None
+    """None if a change by hand does not end the loan."""
 
 
 def _swap(loans: Iterable[_Loan]) -> None:
@@ -110,8 +111,8 @@ class Loans:
     def __init__(self) -> None:
         self._loans: dict[Setting, _Loan] = {}
         self._held: dict[Setting, Any] = {}
-        self._is_writing = False
-        self._is_suspended = False
+        self.is_writing = False
+        self.is_suspended = False
 
     @contextmanager
     def borrowing(self, settings: Iterable[Setting]) -> Iterator[None]:
@@ -124,6 +125,13 @@ class Loans:
             if setting not in self._loans and (now := setting.read()) != value:
                 observer = setting.node.AddObserver(vtkCommand.ModifiedEvent, self._on_modified)
                 self._loans[setting] = _Loan(setting, value, now, observer)
+
+    def pledge(self, settings: Iterable[Setting]) -> None:
+        """Give these settings back as they are now, whoever changes them meanwhile."""
+        self.resume()
+        for setting in settings:
+            if setting not in self._loans:
+                self._loans[setting] = _Loan(setting, setting.read(), None, None)
 
     def hold(self, values: Mapping[Setting, Any]) -> None:
         """Borrow these settings, and give back those of the last call that are no longer among them."""
@@ -140,15 +148,15 @@ class Loans:
     def own_value(self, setting: Setting) -> Any:
         """What the setting would be without the panel."""
         loan = self._loans.get(setting)
-        return setting.read() if loan is None or self._is_suspended else loan.other_value
+        return setting.read() if loan is None or self.is_suspended else loan.other_value
 
     def suspend(self) -> None:
         """Put the user's values back until `resume`."""
-        if not self._is_suspended:
+        if not self.is_suspended:
             self._swap_all()
 
     def resume(self) -> None:
-        if self._is_suspended:
+        if self.is_suspended:
             self._swap_all()
 
     def forget_held(self) -> None:
@@ -164,28 +172,29 @@ class Loans:
             self._end(loan)
 
     def _swap_all(self) -> None:
-        self._is_suspended = not self._is_suspended
+        self.is_suspended = not self.is_suspended
         with self._writing():
             _swap(self._loans.values())
 
     def _end(self, loan: _Loan) -> None:
-        loan.setting.node.RemoveObserver(loan.observer)
+        if loan.observer is not None:
+            loan.setting.node.RemoveObserver(loan.observer)
         del self._loans[loan.setting]
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
-        self._is_writing = True
+        self.is_writing = True
         try:
             yield
         finally:
-            self._is_writing = False
+            self.is_writing = False
             for loan in self._loans.values():
                 loan.last_seen = loan.setting.read()
 
     def _on_modified(self, node: Node, _event: object) -> None:
-        if self._is_writing:
+        if self.is_writing:
             return
-        for loan in [each for each in self._loans.values() if each.setting.node is node]:
+        for loan in [each for each in self._loans.values() if each.setting.node is node and each.observer is not None]:
             before, loan.last_seen = loan.last_seen, loan.setting.read()
             if loan.setting.is_by_hand(before, loan.last_seen):
                 self._end(loan)

@@ -1,0 +1,1 @@
+"""A review whose cases are shown in the scene."""

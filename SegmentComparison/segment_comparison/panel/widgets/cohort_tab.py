@@ -1,0 +1,138 @@
+"""The tab for a batch, and that for an observer study."""
+
+from functools import partial
+from pathlib import Path
+
+import qt
+from slicer.i18n import tr as _
+
+from segment_comparison.mrml.types import Node
+from segment_comparison.panel.state.cohort import CohortState
+from segment_comparison.panel.state.inputs import node_titles, offered_nodes
+from segment_comparison.panel.widgets.controls import Chooser, Status, openInDesktop, plainToolTip, quietly
+from segment_comparison.panel.widgets.dialogs import showMethods
+from segment_comparison.panel.widgets.section import Host, Section
+from segment_comparison.panel.widgets.sheet_view import SheetView
+from segment_comparison.protocol.protocol import OPTIONS
+
+_LIST_ROWS = 4
+
+
+class CohortTab(Section):
+    def __init__(self, host: Host, cohort: CohortState) -> None:
+        super().__init__(host, "Cohort")
+        ui, self.cohort, kind = self.ui, cohort, cohort.kind
+        self._isStudy = kind == "study"
+        sources = {"folders": _("In folders"), "manifest": _("Listed in a manifest"), "nodes": _("One, in this scene")}
+        self.bindChooser(ui.source, f"{kind}_source", sources)
+        self.bind(ui.images, f"{kind}_images")
+        self.nodes = {
+            role: Chooser(getattr(ui, f"{role}Node"), self.acting(partial(cohort.set_node, role)))
+            for role in ("reference", "image")
+        }
+        self._offered: list[Node] = []
+        ui.nodes.setFixedHeight(_LIST_ROWS * (qt.QFontMetrics(ui.nodes.font).lineSpacing() + 4))
+        ui.nodes.connect("itemChanged(QListWidgetItem*)", self.acting(lambda item: self._tickNodes()))
+        self.bind(ui.manifest, f"{kind}_manifest")
+        self.bind(ui.out, f"{kind}_out")
+        if self._isStudy:
+            ui.foldersLabel.text = ui.nodesLabel.text = _("Raters:")
+            self.bindChooser(ui.consensus, "consensus", OPTIONS["consensus"].choices)
+            self.bind(ui.saveConsensus, "save_consensus")
+        else:
+            self.bind(ui.reference, "batch_reference")
+        self.status = self.addStatus(Status(host.uiFolder, [cohort.worker, self.session.exporter], tellsTimeLeft=True))
+        self.table, self._shown = SheetView(ui.table, self.acting(self._review)), "summary"
+        self.tables = Chooser(ui.shownTable, self.acting(partial(setattr, self, "_shown")))
+        self.onClick(ui.reviewButton, lambda: self.session.review_run(kind))
+        self.onClick(ui.addButton, self._addFolder)
+        self.onClick(ui.removeButton, self._removeFolder)
+        self.onClick(ui.runButton, cohort.run)
+        self.onClick(ui.reportButton, lambda: cohort.report(self.session.exporter, openInDesktop))
+        self.onClick(ui.folderButton, lambda: openInDesktop(cohort.report_path.parent))
+        self.onClick(ui.methodsButton, lambda: showMethods(cohort.methods, cohort.staleness))
+
+    def refresh(self) -> None:
+        super().refresh()
+        ui, cohort = self.ui, self.cohort
+        self._showInputs()
+        reason = cohort.why_not()
+        ui.runButton.enabled = not reason and not cohort.worker.is_busy
+        ui.runButton.toolTip = plainToolTip(reason or _("Compare all cases. A run that was stopped goes on."))
+        self.status.show(reason or cohort.message, isWarning=cohort.needs_attention)
+        ui.results.setVisible(bool(cohort.sheets))
+        titles = {
+            "summary": _("Medians, with their quartiles"),
+            "tests": _("Tests between the methods"),
+            "worst": _("Worst cases: click one to review it"),
+        }
+        self._shown = self._shown if self._shown in cohort.sheets else "summary"
+        self.tables.show({name: titles[name] for name in cohort.sheets}, self._shown)
+        self.table.show(cohort.sheets.get(self._shown))
+        ui.reportButton.enabled = cohort.result is not None or cohort.report_path.is_file()
+
+    @property
+    def _folders(self) -> list[str]:
+        return list(getattr(self.session.store.choices, f"{self.cohort.kind}_folders") or ())
+
+    def _showInputs(self) -> None:
+        ui = self.ui
+        source = getattr(self.session.store.choices, f"{self.cohort.kind}_source")
+        inFolders, inScene = source == "folders", source == "nodes"
+        rows = (
+            (ui.manifestLabel, ui.manifest, source == "manifest"),
+            (ui.referenceNodeLabel, ui.referenceNode, inScene and not self._isStudy),
+            (ui.nodesLabel, ui.nodes, inScene),
+            (ui.imagesLabel, ui.images, not inScene),
+            (ui.imageNodeLabel, ui.imageNode, inScene),
+            (ui.referenceLabel, ui.reference, inFolders and not self._isStudy),
+            (ui.foldersLabel, ui.folderBox, inFolders),
+            (ui.consensusLabel, ui.consensusBox, self._isStudy),
+        )
+        for label, editor, isShown in rows:
+            label.setVisible(isShown)
+            editor.setVisible(isShown)
+        if [ui.folders.item(row).text() for row in range(ui.folders.count)] != self._folders:
+            ui.folders.clear()
+            ui.folders.addItems(self._folders)
+        ui.removeButton.enabled = bool(self._folders)
+        if inScene:
+            self._showNodes()
+
+    def _showNodes(self) -> None:
+        ui, cohort, nodes = self.ui, self.cohort, offered_nodes(self.session.scene)
+        titles = dict(zip(nodes, node_titles(nodes), strict=True))
+        images = {node: title for node, title in titles.items() if node.GetClassName() == "vtkMRMLScalarVolumeNode"}
+        self.nodes["reference"].show({None: _("Choose…"), **titles}, cohort.node("reference"))
+        self.nodes["image"].show({None: _("None"), **images}, cohort.node("image"))
+        offered = [node for node in nodes if node not in (cohort.node("reference"), cohort.node("image"))]
+        with quietly(ui.nodes):
+            if offered != self._offered:  # Otherwise the item that has just been ticked must stay.
+                self._offered = offered
+                ui.nodes.clear()
+                ui.nodes.addItems([""] * len(offered))
+            for row, node in enumerate(offered):
+                ui.nodes.item(row).setText(titles[node])
+                ui.nodes.item(row).setCheckState(qt.Qt.Checked if node in cohort.outlines else qt.Qt.Unchecked)
+
+    def _tickNodes(self) -> None:
+        ticks = (self.ui.nodes.item(row).checkState() == qt.Qt.Checked for row in range(self.ui.nodes.count))
+        self.cohort.set_outlines([node for node, isTicked in zip(self._offered, ticks, strict=True) if isTicked])
+
+    def _review(self, index: int) -> None:
+        if self._shown == "worst":
+            self.session.review_run(self.cohort.kind, self.cohort.sheets["worst"].rows[index])
+
+    def _addFolder(self) -> None:
+        start = str(Path(self._folders[-1]).parent) if self._folders else self.ui.reference.currentPath
+        folder = qt.QFileDialog.getExistingDirectory(self.widget, _("Add a folder of cases"), start)
+        if folder and folder not in self._folders:
+            self._setFolders([*self._folders, folder])
+
+    def _removeFolder(self) -> None:
+        folders = self._folders
+        del folders[self.ui.folders.currentRow]
+        self._setFolders(folders)
+
+    def _setFolders(self, folders: list[str]) -> None:
+        self.session.choose(**{f"{self.cohort.kind}_folders": folders})

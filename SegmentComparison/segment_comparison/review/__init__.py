@@ -1,0 +1,1 @@
+"""Looking at a finished run's cases, rating their outlines and correcting them, without Slicer."""
