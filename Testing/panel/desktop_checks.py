@@ -47,6 +47,14 @@ def press(dialog, title):
     button.click()
 
 
+def sheetDialog():
+    return [each for each in slicer.util.mainWindow().findChildren(qt.QDialog, "SheetDialog") if each.visible][-1]
+
+
+def answerQuestion(button):
+    whenOpen("QMessageBox", lambda box: box.button(button).click())
+
+
 def trigger(button, title):
     (action,) = [each for each in button.menu().actions() if each.text.startswith(title)]
     action.trigger()
@@ -145,15 +153,13 @@ class PanelTest(unittest.TestCase):
         self.assertEqual(self.panel.views.ui.section.text, "Where they differ: Spleen")
 
     def test_a_long_table_fills_as_it_is_scrolled(self):
-        from segment_comparison.outputs.tables import Origin
         from segment_comparison.panel.state.sheet import Sheet
         from segment_comparison.panel.widgets.dialogs import showSheet
         from segment_comparison.table import Column, Table
 
         sheet = Sheet(Table([Column("n", "n", "", "")], [{"segment": "a", "n": n} for n in range(50_000)]))
-        showSheet("", sheet, Origin("a", "b"), {})
+        dialog = showSheet("", sheet, "", {})
         self.settle()
-        dialog = slicer.app.activeModalWidget()
         table = dialog.findChild(qt.QTableWidget)
         table.scrollToBottom()
         self.assertEqual((table.item(25_000, 0), table.item(49_999, 0).text()), (None, "49999"))
@@ -262,9 +268,15 @@ class PanelTest(unittest.TestCase):
         for title, count, last in (("Per axial", 12 + 5, "Spleen · slice 24"), ("Per lesion", 2, "Spleen · lesion 1")):
             trigger(self.ui.detailsButton, title)
             self.settle()
-            table = slicer.app.activeModalWidget().findChild(qt.QTableWidget)
+            table = sheetDialog().findChild(qt.QTableWidget)
             self.assertEqual((table.rowCount, table.verticalHeaderItem(count - 1).text()), (count, last))
-            press(slicer.app.activeModalWidget(), "Close")
+            table.selectRow(count - 1)
+            self.settle()
+            self.assertEqual(
+                slicer.util.getNode("vtkMRMLSliceNodeRed").GetSliceOffset(), 24 if "axial" in title else 22
+            )
+            self.assertEqual(self.panel.views.ui.section.text, "Where they differ: Spleen")
+            press(sheetDialog(), "Close")
 
     def test_pairing_by_hand_after_a_refusal(self):
         addSegments(boxes(), "manual")
@@ -388,13 +400,16 @@ class PanelTest(unittest.TestCase):
         answerFileDialog(self.folder / "method")
         self.click(tab.ui.addButton)
         self.click(tab.ui.runButton)
-        tab.ui.worst.selectRow(0)
+        self.panel.reviewTab.ui.reviewer.text = "AB"
+        self.click(tab.ui.reviewButton)
         self.drawn()
         plot, store = slicer.app.layoutManager().plotWidget(0).mrmlPlotViewNode(), self.panel.session.store
         self.assertIs(plot.GetPlotChartNode(), store.node("histogram"))
         self.assertTrue(slicer.util.saveScene(str(self.folder / "scene.mrb")))
         self.assertSameNodes(before, xml_in(self.folder / "scene.mrb"))
+        self.assertNotIn("case · method", xml_in(self.folder / "scene.mrb"))
         self.drawn()
+        self.assertFalse(self.panel.session.review.review.isEdited)
         slicer.util.selectModule("Data")
         self.drawn()
         self.assertSameNodes(before, xml_of(slicer.mrmlScene))
@@ -459,7 +474,7 @@ class PanelTest(unittest.TestCase):
         trigger(self.ui.detailsButton, "Per lesion")
         self.settle()
         for title in ("Copy", "Close"):
-            press(slicer.app.activeModalWidget(), title)
+            press(sheetDialog(), title)
         for text in (*texts, slicer.app.clipboard().text()):
             self.assertRegex(text, "\tOut of date: .*\tmanual\tauto")
         self.click(self.ui.methodsButton)
@@ -523,11 +538,104 @@ class PanelTest(unittest.TestCase):
             self.assertFalse(tab.ui.results.visible)
             self.click(tab.ui.runButton)
             self.assertTrue((self.folder / kind / "summary.csv").is_file())
-            self.assertEqual(self.cells(tab.ui.worst, 0)[0], "0.667")
-            tab.ui.worst.selectRow(0)
+            self.choose(tab.ui.shownTable, "Worst cases: click one to review it")
+            self.assertEqual(self.cells(tab.ui.table, 0)[0], "0.667")
+            self.panel.reviewTab.ui.reviewer.text = "AB"
+            tab.ui.table.selectRow(0)
             self.settle()
             surface = self.panel.session.store.node("surface")
             self.assertEqual(surface.GetDisplayNode().GetScalarRange(), (-2, 2))
+
+    def reviewing(self, blind=False):
+        for name in ("support.reviews", "support.cohorts"):  # They may hold the package from before a Reload.
+            sys.modules.pop(name, None)
+        from support.reviews import run_project, save_project
+
+        run_project(save_project(self.folder), limits="dice >= 0.75")
+        self.panel.tabBar.currentIndex, ui = 3, self.panel.reviewTab.ui
+        ui.folder.currentPath, ui.reviewer.text, ui.blind.checked = str(self.folder / "out"), "AB", blind
+        self.click(ui.startButton)
+        return ui, self.panel.session.review
+
+    def test_a_review_is_filtered_sorted_rated_and_summed_up(self):
+        ui, state = self.reviewing()
+        self.choose(ui.segment, "Liver")
+        self.choose(ui.method, "A")
+        ui.table.horizontalHeader().sectionClicked(3)
+        self.assertEqual(self.cells(ui.table, 3), ["2.00", "1.00", "0.00"])
+        ui.table.selectRow(0)
+        self.settle()
+        ui.comment.text = "<b>short</b>"
+        for button in (ui.rate2, ui.rate4, ui.rate5):
+            self.click(button)
+        self.assertEqual((self.cells(ui.table, 0), state.sheet.rows[0]["comment"]), (["2", "4", "5"], "<b>short</b>"))
+        self.assertIn("last row", self.panel.reviewTab.status.ui.message.text)
+        self.click(ui.allButton)
+        self.assertIsNotNone(slicer.mrmlScene.GetFirstNodeByName("How many agree"))
+        trigger(ui.resultsButton, "Acceptable")
+        self.settle()
+        self.assertEqual(self.cells(sheetDialog().findChild(qt.QTableWidget), 2), ["0.667"])
+        press(sheetDialog(), "Close")
+        self.click(ui.sampleButton)
+        dialog = slicer.app.activeModalWidget()
+        dialog.findChild(qt.QCheckBox).click()
+        press(dialog, "Review these")
+        self.assertEqual(ui.table.rowCount, 0)
+
+    def test_an_outline_is_corrected_with_the_brush_and_the_users_scene_comes_back(self):
+        from support.saved_scenes import xml_of
+
+        self.furnish()
+        slicer.util.selectModule("SegmentCompare")
+        self.panel.tabBar.currentIndex = 3
+        self.drawn()
+        before, nodes = xml_of(slicer.mrmlScene), slicer.mrmlScene.GetNumberOfNodes()
+        ui, state = self.reviewing()
+        red = slicer.app.layoutManager().sliceWidget("Red")
+        for answer, isLeft in (
+            (qt.QMessageBox.Cancel, False),
+            (qt.QMessageBox.Discard, True),
+            (qt.QMessageBox.Save, True),
+        ):
+            if not state.is_correcting:
+                self.click(ui.correctButton)
+            self.drawn()
+            middle, item = (red.sliceView().width // 2, red.sliceView().height // 2), state.review.item
+            slicer.util.clickAndDrag(red, start=middle, end=(middle[0] + 40, middle[1]), steps=4)
+            self.settle()
+            self.assertIn("Dice 1.000 → 0.", ui.numbers.text)
+            answerQuestion(answer)
+            self.click(ui.nextButton)
+            self.assertEqual(state.review.item is not item, isLeft)
+        self.assertEqual([row["correction"] for row in state.review.rows[:3]], ["", "saved", ""])
+        self.click(ui.closeButton)
+        self.drawn()
+        self.assertEqual(slicer.mrmlScene.GetNumberOfNodes(), nodes)
+        self.assertSameNodes(before, xml_of(slicer.mrmlScene))
+
+    def test_closing_the_scene_while_correcting_keeps_the_edit(self):
+        ui, state = self.reviewing(blind=True)
+        from support.reviews import paint
+
+        self.click(ui.correctButton)
+        paint(state.review.testNode, np.ones((16, 12, 20)))
+        slicer.mrmlScene.Clear()
+        self.settle()
+        self.panel.tabBar.currentIndex = 3
+        self.settle()
+        self.assertTrue(state.current.is_edited)
+
+    def test_a_batch_takes_the_scenes_nodes(self):
+        for name, shift in (("manual", 0), ("first", 1), ("second", 2)):
+            addLabels(boxes(shift), name)
+        self.panel.tabBar.currentIndex, ui = 1, self.panel.cohortTabs["batch"].ui
+        self.choose(ui.source, "One, in this scene")
+        self.choose(ui.referenceNode, "manual")
+        for row in range(ui.nodes.count):
+            ui.nodes.item(row).setCheckState(qt.Qt.Checked)
+        ui.out.currentPath = str(self.folder)
+        self.click(ui.runButton)
+        self.assertEqual([each.split()[0] for each in self.cells(ui.table, 2)], ["1.00", "2.00", "0.00", "0.00"])
 
     def test_the_console_examples_of_the_manual_run(self):
         from support.doc_examples import PAGES, python_blocks, write_samples
@@ -559,6 +667,7 @@ def main():
         slicer.app.setAttribute(qt.Qt.AA_DontUseNativeDialogs)
         slicer.util.mainWindow().resize(1400, 950)
         with Path(os.environ["CHECKS_REPORT"]).open("w", encoding="utf-8") as report:
+            unittest.defaultTestLoader.testNamePatterns = [os.environ.get("CHECKS_ONLY", "*")]
             tests = unittest.defaultTestLoader.loadTestsFromTestCase(PanelTest)
             passed = unittest.TextTestRunner(report, verbosity=2).run(tests).wasSuccessful()
     finally:

@@ -143,7 +143,9 @@ class Stage:
         try:
             for _ in range(2):  # The layout has only then made its views.
                 if self.case is not None:
-                    self._loans.pledge(viewpoints(self._scene))
+                    # Segment Editor empties the label layer.
+                    labels = (Setting(each, "LabelVolumeID") for each in nodes_of(self._scene, _LAYERS))
+                    self._loans.pledge([*viewpoints(self._scene), *labels])
                 self._loans.hold(self._values() | self._layout())
         finally:
             self._is_holding = False
@@ -194,6 +196,9 @@ class Stage:
             hidden = [node for node in saved if node in self._before_case or node.GetAttribute(OUTPUT_ATTRIBUTE)]
             self._background = self.case.image or self.backdrop.around(self.case.comparison)
         values: dict[Setting, Any] = {} if hidden is None else dict.fromkeys(self._covering(hidden), 0)
+        for mouse in nodes_of(scene, "vtkMRMLInteractionNode") if self.case else ():
+            # A click would otherwise add a point of this patient to a list of the user's.
+            values[Setting(mouse, "CurrentInteractionMode")] = mouse.ViewTransform
         is_bare = self._background is None and self.case is None
         return values if is_bare else values | dict.fromkeys(views, self._background and self._background.GetID())
 

@@ -113,7 +113,10 @@ def unlist(node: Node) -> None:
     """Take `node` out of the Data module."""
     hierarchy = node.GetScene().GetSubjectHierarchyNode()
     if item := hierarchy.GetItemByDataNode(node):
-        folder = hierarchy.GetItemParent(item)
+        folder, children = hierarchy.GetItemParent(item), list[int]()
+        hierarchy.GetItemChildren(item, children)
+        for child in children:  # Slicer would delete a segment whose item is removed.
+            hierarchy.RemoveItemAttribute(child, slicer.vtkMRMLSegmentationNode.GetSegmentIDAttributeName())
         hierarchy.RemoveItem(item, False, False)
         if hierarchy.HasItemAttribute(folder, OUTPUT_ATTRIBUTE) and not hierarchy.GetNumberOfItemChildren(folder):
             hierarchy.RemoveItem(folder)

@@ -64,6 +64,7 @@ def openedOnEmptyScene() -> "Panel":
     if slicer.util.mainWindow():
         slicer.util.selectModule("SegmentCompare")
     panel: Panel = slicer.util.getModuleWidget("SegmentCompare").panel
+    panel.session.review.close()
     panel.session.store.change(**vars(Choices()))  # The settings outlast a scene.
     settle(panel)
     return panel
