@@ -1,4 +1,4 @@
-"""The logic class: nodes in, nodes out. It imports slicer, never qt."""
+"""The logic class: nodes in, nodes out. It imports slicer, and has no widgets."""
 
 from segment_comparison.mrml.logic import SegmentCompareLogic
 

@@ -13,6 +13,8 @@ from segment_comparison.progress import Progress, no_progress
 
 Work = Callable[[Progress], Any]
 
+TURN_S = 0.02
+"""How long the main thread gives way to the others between two rounds of the event loop."""
 _POLL_S = 0.03
 _ESTIMATE_AFTER_S = 1.0
 _DIALOG_AFTER_MS = 400
@@ -78,6 +80,18 @@ def waited_for(work: Work, progress: Progress | None, title: str) -> Any:
     if job.error is not None:
         raise job.error
     return job.outcome
+
+
+def give_threads_turns(is_busy: Callable[[], bool]) -> None:
+    """Desktop Slicer holds Python's lock while it is idle, so no thread runs unless the main one sleeps."""
+    if hasattr(slicer, "app") and is_busy():
+        import qt
+
+        def turn() -> None:
+            time.sleep(TURN_S)
+            give_threads_turns(is_busy)
+
+        qt.QTimer.singleShot(0, turn)
 
 
 def _wait(job: Job, tick: Callable[[], None]) -> None:

@@ -67,17 +67,17 @@ def window_for(image: Volume, structure: Mask) -> Window:
     if not len(values := values[np.isfinite(values)]):
         return 1.0, 0.0
     if np.percentile(values, 2) < _AIR_BELOW_HU:
-        inside = _median_inside(image, structure)
-        return _LUNG if inside < _LUNG_BELOW_HU else _BONE if inside > _BONE_ABOVE_HU else _SOFT_TISSUE
+        median, upper = np.percentile(_inside(image, structure), [50, 75])  # Much of a bone is marrow.
+        return _LUNG if median < _LUNG_BELOW_HU else _BONE if upper > _BONE_ABOVE_HU else _SOFT_TISSUE
     body = values[values > values.min()]  # without the background, which is most of an image of the brain
     low, high = values.min(), np.percentile(body, 99.8) if len(body) else values.min() + 1
     return float(high - low), float(low + high) / 2
 
 
-def _median_inside(image: Volume, structure: Mask) -> float:
+def _inside(image: Volume, structure: Mask) -> Floats:
     runs = structure.runs
     step = len(runs.starts) // _SAMPLES + 1
     middles = to_indices((runs.starts[::step] + runs.ends[::step]) // 2).T
     indices = np.rint(apply(np.linalg.inv(image.grid.affine) @ structure.affine, middles)).astype(np.int64)
     indices = indices[((indices >= 0) & (indices < image.grid.shape)).all(axis=1)]
-    return float(np.median(image.values[tuple(indices.T)])) if len(indices) else 0.0
+    return image.values[tuple(indices.T)].astype(float) if len(indices) else np.zeros(1)

@@ -13,7 +13,7 @@ from segment_comparison.api.compare import Result
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.outlines import Outline, outlines_of
 from segment_comparison.geometry.segmentation import Segmentation
-from segment_comparison.mrml.jobs import waited_for
+from segment_comparison.mrml.jobs import give_threads_turns, waited_for
 from segment_comparison.mrml.review.nodes import CaseNodes
 from segment_comparison.mrml.stage.aiming import frame_slices
 from segment_comparison.mrml.stage.captions import Line
@@ -204,6 +204,7 @@ class SceneReview(Review):
             events = self._scene.StartCloseEvent, self._scene.StartImportEvent
             self._observers = [self._scene.AddObserver(event, self._onClose) for event in events]
         self.read_ahead(shown.item)
+        give_threads_turns(lambda: self.reader.is_reading and self.current is row)
 
     # Rating and correcting
 

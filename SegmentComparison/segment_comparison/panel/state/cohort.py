@@ -218,7 +218,8 @@ def _medians(summary: Table, measures: Sequence[Column]) -> Sheet:
         wide = rows.setdefault(tuple(group.values()), group | {name: row[name] for name in _COUNTS if name in row})
         name = str(row["measure"])
         wide[name] = row["median"]
-        wide.update(zip(quartile_keys(name), (row["q1"], row["q3"]), strict=True))
+        if int(row["n"]) > 1:
+            wide.update(zip(quartile_keys(name), (row["q1"], row["q3"]), strict=True))
     median = _("The median, and below it the quartiles. A missed structure counts as overlap 0 and the miss distance.")
     columns = [replace(column, definition=f"{column.definition} {median}") for column in measures]
     return Sheet(Table([*columns, *(each for each in summary.columns if each.name in _COUNTS)], list(rows.values())))

@@ -69,10 +69,6 @@ class ReviewState:
     def current(self) -> OpenRow | None:
         return self.review.current if self.review else None
 
-    @property
-    def is_reading_ahead(self) -> bool:
-        return self.review is not None and self.review.reader.is_reading
-
     # Beginning and ending
 
     def change(self, **changes: Any) -> None:

@@ -1,6 +1,5 @@
 """Everything that the panel shows, when it changes, and the files that it writes."""
 
-import time
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from typing import Any
 from segment_comparison.api.compare import Result, ResultTable
 from segment_comparison.errors import InputError
 from segment_comparison.measures.comparison import SIDES
+from segment_comparison.mrml.jobs import TURN_S
 from segment_comparison.mrml.logic import SegmentCompareLogic
 from segment_comparison.mrml.reading import REGION_ROLES
 from segment_comparison.mrml.stage.stage import Stage, show_what_was_saved_hidden
@@ -33,9 +33,6 @@ from segment_comparison.progress import Progress
 from segment_comparison.protocol.protocol import Protocol
 from segment_comparison.storage import check_not_an_input, write_text
 from segment_comparison.table import Row
-
-_TURN_S = 0.02
-"""How long the main thread gives way to the workers between two rounds of the event loop."""
 
 
 class Session:
@@ -70,7 +67,7 @@ class Session:
 
     @property
     def is_working(self) -> bool:
-        return any(worker.is_busy for worker in self.workers) or self.review.is_reading_ahead
+        return any(worker.is_busy for worker in self.workers)
 
     @property
     def needs_polling(self) -> bool:
@@ -149,9 +146,7 @@ class Session:
                 cohort.follow_scene()
         busy = [worker for worker in self.workers if worker.is_busy]
         for worker in busy:
-            has_changed |= worker.poll(_TURN_S / len(busy))
-        if not busy and self.review.is_reading_ahead:
-            time.sleep(_TURN_S)
+            has_changed |= worker.poll(TURN_S / len(busy))
         if self.review.watch.has_settled():
             self.review.follow_edits()
             has_changed = True

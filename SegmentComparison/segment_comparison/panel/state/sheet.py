@@ -46,7 +46,7 @@ class Sheet:
 
     @cached_property
     def has_quartiles(self) -> bool:
-        return any(quartile_keys(column.name)[0] in row for row in self.rows[:1] for column in self.columns)
+        return any(quartile_keys(column.name)[0] in row for row in self.rows for column in self.columns[:1])
 
     def name_lines(self, index: int) -> list[str]:
         """What a row is about. Then who drew it or how it was measured, if the rows differ in that, and its state."""

@@ -60,7 +60,9 @@ class CohortTab(Section):
         ui.runButton.enabled = not reason and not cohort.worker.is_busy
         ui.runButton.toolTip = plainToolTip(reason or _("Compare all cases. A run that was stopped goes on."))
         self.status.show(reason or cohort.message, isWarning=cohort.needs_attention)
-        ui.results.setVisible(bool(cohort.sheets))
+        if ui.results.isHidden() == bool(cohort.sheets):  # On a small screen, the results need the inputs' room.
+            ui.inputs.collapsed = bool(cohort.sheets)
+            ui.results.setVisible(bool(cohort.sheets))
         titles = {
             "summary": _("Medians, with their quartiles"),
             "tests": _("Tests between the methods"),
