@@ -613,6 +613,17 @@ class PanelTest(unittest.TestCase):
         self.assertEqual(slicer.mrmlScene.GetNumberOfNodes(), nodes)
         self.assertSameNodes(before, xml_of(slicer.mrmlScene))
 
+    def test_the_slice_views_controls_hide_no_segment_as_a_reviews_nodes_come_and_go(self):
+        ui, state = self.reviewing(blind=True)
+        self.click(ui.closeButton)
+        ui.blind.checked = False
+        self.click(ui.startButton)
+        own = slicer.util.loadSegmentation(str(self.folder / "A" / "p0.seg.nrrd"))
+        shown = [len(node.GetDisplayNode().GetVisibleSegmentIDs()) for node in (state.review.referenceNode, own)]
+        self.assertEqual(shown, [1, 2])
+        self.click(ui.closeButton)
+        self.assertEqual(len(own.GetDisplayNode().GetVisibleSegmentIDs()), 2)
+
     def test_closing_the_scene_while_correcting_keeps_the_edit(self):
         ui, state = self.reviewing(blind=True)
         from support.reviews import paint

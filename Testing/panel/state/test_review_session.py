@@ -35,7 +35,6 @@ def title(state):
 def test_rating_goes_on_where_it_was_after_slicer_has_ended(session, project):
     state = started(session, project)
     state.sample(0, True, 0)
-    state.step(1)
     assert title(settle(session).review) == "p0 · Liver (FAIL)"
     assert state.rate(2, "short")
     state.comment("too short")
@@ -55,10 +54,16 @@ def test_no_key_rates_a_row_that_is_not_yet_in_the_views(session, project):
     assert not (project / "out" / "reviews").exists()
 
 
+def test_a_filter_that_drops_the_open_row_opens_one_that_it_lists(session, project):
+    state = started(session, project)
+    state.narrow(method="B")
+    assert settle(session).review.rate(5, "")
+    assert [(row["case"], row["rating"]) for row in state.sheet.rows if row["rating"] == 5] == [("p0", 5)]
+
+
 def test_the_numbers_and_the_surface_follow_an_edit_that_outlasts_the_module(session, project):
     state = started(session, project)
     state.narrow(segment="Liver", method="B")
-    state.step(1)
     settle(session).review.correct(True)
     paint(state.review.testNode, boxes(1).array)
     assert "Dice 0.600 → 0.900" in settle(session).review.numbers

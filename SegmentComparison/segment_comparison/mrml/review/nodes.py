@@ -11,7 +11,12 @@ from segment_comparison.geometry.solid import Solid
 from segment_comparison.inputs.volumes import Volume
 from segment_comparison.mrml.reading import copy_for
 from segment_comparison.mrml.types import Node, Scene
-from segment_comparison.mrml.writing.outputs import OUTPUT_ATTRIBUTE, keep_out_of_saves, remove_output
+from segment_comparison.mrml.writing.outputs import (
+    OUTPUT_ATTRIBUTE,
+    keep_out_of_saves,
+    keeping_segments_shown,
+    remove_output,
+)
 from segment_comparison.mrml.writing.segmentations import fill_segmentation, show_in_slices
 from segment_comparison.mrml.writing.volumes import fill_volume, unsaved_volume
 from segment_comparison.review.editing import NO_SHAPE, Parts
@@ -74,8 +79,9 @@ class CaseNodes:
         keep_out_of_saves(display)
         node.SetAndObserveDisplayNodeID(self._scene.AddNode(display).GetID())
         keep_out_of_saves(node, is_offered=True)  # Slicer logs errors about a segmentation that it has not listed.
-        self._nodes[role] = self._scene.AddNode(node)
-        node.SetHideFromEditors(role != "test")
+        with keeping_segments_shown(self._scene):
+            self._nodes[role] = self._scene.AddNode(node)
+            node.SetHideFromEditors(role != "test")
         show_in_slices(node, filled=role in _FILL_OPACITY)
         display.SetOpacity2DFill(_FILL_OPACITY.get(role, 0.0))
 

@@ -71,9 +71,28 @@ def remove_output(node: Node) -> None:
         remove_output(helper)
     attached = [*referenced(node, "display"), *referenced(node, "storage")]
     unlist(node)
-    for each in (node, *attached):
-        if each.GetScene() is not None:
-            scene.RemoveNode(each)
+    with keeping_segments_shown(scene):
+        for each in (node, *attached):
+            if each.GetScene() is not None:
+                scene.RemoveNode(each)
+
+
+@contextmanager
+def keeping_segments_shown(scene: Scene) -> Iterator[None]:
+    """For a block in which a segmentation comes or goes.
+
+    The slice views' controls then turn to another one, and hide its first segment unless the last had the same.
+    """
+    before = [
+        (display, segment_id, display.GetSegmentVisibility(segment_id))
+        for node in nodes_of(scene, "vtkMRMLSegmentationNode")
+        if (display := node.GetDisplayNode()) is not None
+        for segment_id in node.GetSegmentation().GetSegmentIDs()
+    ]
+    yield
+    for display, segment_id, is_shown in before:
+        if display.GetScene() is not None:
+            display.SetSegmentVisibility(segment_id, is_shown)
 
 
 def keep_out_of_saves(node: Node, *, is_offered: bool = False) -> None:

@@ -71,6 +71,7 @@ def show_in_slices(node: Node, *, filled: bool) -> None:
     display = node.GetDisplayNode()
     with modifying(display):
         display.SetVisibility(True)
+        display.SetAllSegmentsVisibility(True)
         display.SetVisibility3D(False)
         display.SetVisibility2DFill(filled)
         display.SetVisibility2DOutline(not filled)

@@ -135,7 +135,7 @@ def _show_legend(model: Node, coloured: ColouredSurface) -> None:
         legend.SetLabelFormat(f"%6.{1 if limit_mm >= 2 else 2}f")
         # The bar stands beside the surface, and its title above.
         legend.SetSize(0.12, 0.9)
-        legend.SetPosition(0.99, 0.8)
+        legend.SetPosition(0.99, 0.55)
         legend.GetLabelTextProperty().SetBold(True)
         # With no view named, the legend would appear in the slice views too.
         legend.RemoveAllViewNodeIDs()

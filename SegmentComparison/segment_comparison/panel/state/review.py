@@ -119,12 +119,12 @@ class ReviewState:
         failed = chosen.kind == FAILED or (chosen.kind != UNRATED and chosen.kind)
         unrated = chosen.kind == UNRATED
         self.review.filter(chosen.search, segment=chosen.segment, method=chosen.method, failed=failed, unrated=unrated)
-        self.list_again()
+        self._stay_in_list()
 
     def sample(self, worst: int, failed: bool, random: int) -> None:
         self.change(worst=worst, failed=failed, random=random)
         self._apply_sample()
-        self.list_again()
+        self._stay_in_list()
 
     def sort(self, column: str | None, descending: bool) -> None:
         assert self.review is not None
@@ -327,6 +327,12 @@ class ReviewState:
         review.item = review.list.find(row) if row and not review.blind else next(iter(first), None)
         if self.is_in_sight:
             self.resume()
+
+    def _stay_in_list(self) -> None:
+        """Else the next key would rate a row that the list no longer shows. An edit is not left without a question."""
+        self.list_again()
+        if self.items and self.index is None and self.is_in_sight and not (self.current and self.current.is_edited):
+            self.open(self.items[0])
 
     def _apply_sample(self) -> None:
         assert self.review is not None

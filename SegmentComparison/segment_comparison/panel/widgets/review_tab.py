@@ -211,6 +211,7 @@ class ReviewTab(Section):
             _("Review all"): self.acting(lambda: use(0, False, 0)),
         }
         addButtons(dialog, actions, _("Cancel"))
+        dialog.findChildren(qt.QPushButton)[0].default = True
         dialog.open()
 
     def _addResultsMenu(self) -> None:
