@@ -318,6 +318,19 @@ def test_a_changed_input_is_refused(review, project):
         show(review, "p2", "A")
 
 
+def test_a_raters_runs_share_a_colour_and_one_line_of_the_legend(logic, project):
+    rows = [
+        f"p1,{rater},{run},{folder}/p1.seg.nrrd"
+        for rater, run, folder in (("X", 1, "A"), ("X", 2, "B"), ("Y", 1, "manual"))
+    ]
+    (project / "raters.csv").write_text("\n".join(["case,rater,run,path", *rows]))
+    review = logic.review(study(project / "raters.csv", out=project / "s", report=False), "AB")
+    review.open(0)
+    review.showAll()
+    assert captions(review)[1:4] == ["X", "Y", "Majority of 2"]
+    assert len({each.color for each in review.current.together.outlines.segments}) == 3
+
+
 def test_all_raters_show_with_their_consensus_and_how_many_agree(logic, scene, project):
     review = logic.review(
         study([project / each for each in ("manual", "A", "B")], out=project / "s", report=False), "AB"

@@ -31,10 +31,13 @@ class Together(NamedTuple):
 
     @property
     def legend(self) -> list[tuple[str, Colour]]:
-        """Every outline, and the ends and the middle of the scale of agreement."""
+        """Every method or rater, the consensus, and the ends and the middle of the scale of agreement."""
         levels = self.agreement.segments
         chosen = levels if len(levels) <= _MOST_LEVELS else (levels[0], levels[len(levels) // 2], levels[-1])
-        lines = [(each.title, each.color) for each in self.outlines.segments]
+        titles: dict[Colour | None, str] = {}
+        for outline in self.outlines.segments:  # A rater's runs share one colour.
+            titles.setdefault(outline.color, outline.title)
+        lines = [(title, colour) for colour, title in titles.items()]
         lines += [(f"filled: {each.title} agree", each.color) for each in chosen]
         return [(text, colour or _CONSENSUS_COLOUR) for text, colour in lines]
 
@@ -46,9 +49,9 @@ def together(run: CohortResult, case_name: str, segment: str, reader: Reader) ->
     voters = voters_of(case) if case.is_study else range(1, len(case.items))
     votes, affine = [voxels[number] for number in voters if number in voxels], aligned.lattice.affine
     names = {n: method_name(item.side, item.run, run.cohort.sides) for n, item in enumerate(case.items)}
-    colours = category_colours((method_name(each.side, each.run, run.cohort.sides) for each in run.cohort.items), True)
+    colours = category_colours((each.side for each in run.cohort.items), on_black=True)
     outlines = [
-        Segment(Mask(runs, affine), names[number] + " (none)" * (not runs), color=colours[names[number]])
+        Segment(Mask(runs, affine), names[number] + " (none)" * (not runs), color=colours[case.items[number].side])
         for number, runs in voxels.items()
     ]
     if len(votes) >= FEWEST_VOTERS:

@@ -324,6 +324,8 @@ class SceneReview(Review):
             self.onEdit()
 
     def _onClose(self, *_event: object) -> None:
+        if not vars(self):  # Python is freeing a review that was never closed, together with its scene.
+            return
         try:
             self._keepEdit()
         finally:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import slicer
+from vtkmodules.util.vtkConstants import VTK_TEXT_LEFT, VTK_TEXT_RIGHT
 from vtkmodules.vtkRenderingCore import vtkCoordinate, vtkTextActor
 
 from segment_comparison.mrml.types import VtkObject
@@ -14,6 +15,9 @@ Line = tuple[str, Colour]
 _FONT_PIXELS = 13
 _LINE_PIXELS = 17
 _INSET_PIXELS = 5
+_LINES_AT_FULL_SIZE = 12
+_SMALLEST_SIZE = 0.7
+_LINES_IN_COLUMN = 20
 
 
 class Captions:
@@ -34,6 +38,7 @@ class Captions:
         self.lines, self._actors = lines, {}
         for renderer, view in views.items():
             scale = view.devicePixelRatioF() if hasattr(view, "devicePixelRatioF") else 1
+            scale *= min(1.0, max(_SMALLEST_SIZE, _LINES_AT_FULL_SIZE / len(lines)))
             self._actors[renderer] = [_actor(line, number, scale) for number, line in enumerate(lines)]
             for actor in self._actors[renderer]:
                 renderer.AddViewProp(actor)
@@ -47,7 +52,8 @@ def _slice_views() -> Iterator[VtkObject]:
 
 
 def _actor(line: Line, number: int, scale: float) -> VtkObject:
-    actor, corner = vtkTextActor(), vtkCoordinate()
+    """Lines that do not fit below the left corner go below the right one."""
+    actor, corner, is_right = vtkTextActor(), vtkCoordinate(), number >= _LINES_IN_COLUMN
     actor.SetInput(readable(line[0]).replace("$", "\\$").replace("|", "¦"))  # VTK would set these as mathematics.
     style = actor.GetTextProperty()
     style.SetFontSize(round(_FONT_PIXELS * scale))
@@ -55,8 +61,10 @@ def _actor(line: Line, number: int, scale: float) -> VtkObject:
     style.SetBold(True)
     style.SetBackgroundOpacity(0.55)
     style.SetVerticalJustificationToTop()
+    style.SetJustification(VTK_TEXT_RIGHT if is_right else VTK_TEXT_LEFT)
     corner.SetCoordinateSystemToNormalizedViewport()
-    corner.SetValue(0, 1)
+    corner.SetValue(is_right, 1)
     actor.GetPositionCoordinate().SetReferenceCoordinate(corner)
-    actor.SetPosition(_INSET_PIXELS * scale, -(_INSET_PIXELS + number * _LINE_PIXELS) * scale)
+    down_pixels = _INSET_PIXELS + (number - _LINES_IN_COLUMN * is_right) * _LINE_PIXELS
+    actor.SetPosition((-_INSET_PIXELS if is_right else _INSET_PIXELS) * scale, -down_pixels * scale)
     return actor

@@ -51,12 +51,22 @@ class Sheet:
     def name_lines(self, index: int) -> list[str]:
         """What a row is about. Then who drew it or how it was measured, if the rows differ in that, and its state."""
         row = self.rows[index]
-        who = _joined(row.get(name) for name in self._varying)
+        who = self._who(row)
         return [_subject(row), second] if (second := f"{who} {_state(row)}".strip()) else [_subject(row)]
 
     def name(self, index: int) -> str:
         row = self.rows[index]
-        return f"{_joined([_subject(row), *(row.get(name) for name in self._varying)])} {_state(row)}".strip()
+        return f"{_joined([_subject(row), self._who(row)])} {_state(row)}".strip()
+
+    def _who(self, row: Row) -> str:
+        """A run's number follows its rater. Two raters' names already say whether they are the same."""
+        parts: list[str] = []
+        for name in self._varying:
+            if name.startswith("run") and name.replace("run", "rater") in self._varying:
+                parts[-1] += f"#{row[name]}"
+            elif name != "kind" or "rater_a" not in row:
+                parts.append(str(row.get(name) or ""))
+        return _joined(parts)
 
     @cached_property
     def _varying(self) -> list[str]:

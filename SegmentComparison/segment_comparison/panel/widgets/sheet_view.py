@@ -11,7 +11,7 @@ from segment_comparison.panel.widgets.controls import Widget, plainToolTip, quie
 from segment_comparison.table import Column, Table
 
 _TITLE_CHARACTERS = 13
-_NAME_CHARACTERS = 26
+_NAME_CHARACTERS = 30
 _CELL_CHARACTERS = 40
 _MEASURES_IN_SIGHT = 5
 _FEWEST_ROWS = 3

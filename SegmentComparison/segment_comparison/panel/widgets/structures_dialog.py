@@ -15,7 +15,7 @@ from segment_comparison.panel.widgets.section import Section
 from segment_comparison.protocol.structures import EVERYWHERE
 from segment_comparison.table import segment_title
 
-_COLUMN_PIXELS = (140, 160, 100, 90, 150, 110)
+_COLUMN_PIXELS = (140, 160, 100, 115, 150, 110)
 
 
 def editStructures(section: Section) -> None:
