@@ -8,6 +8,7 @@ set(MODULE_SCRIPTS
   segment_comparison/api/cohort_result.py
   segment_comparison/api/compare.py
   segment_comparison/api/load.py
+  segment_comparison/api/preview.py
   segment_comparison/api/stored_run.py
   segment_comparison/api/study.py
   segment_comparison/cli/__init__.py
@@ -22,6 +23,7 @@ set(MODULE_SCRIPTS
   segment_comparison/evaluation/details.py
   segment_comparison/evaluation/doubts.py
   segment_comparison/evaluation/evaluate.py
+  segment_comparison/evaluation/headers.py
   segment_comparison/evaluation/journal.py
   segment_comparison/evaluation/outlines.py
   segment_comparison/evaluation/read_case.py
@@ -54,6 +56,7 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/surfaces/corners.py
   segment_comparison/geometry/surfaces/faces.py
   segment_comparison/geometry/surfaces/mesh.py
+  segment_comparison/geometry/volume.py
   segment_comparison/geometry/voxels/__init__.py
   segment_comparison/geometry/voxels/components.py
   segment_comparison/geometry/voxels/encoding.py
@@ -66,6 +69,8 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/formats/__init__.py
   segment_comparison/inputs/formats/dicom/__init__.py
   segment_comparison/inputs/formats/dicom/datasets.py
+  segment_comparison/inputs/formats/dicom/dose.py
+  segment_comparison/inputs/formats/dicom/exports.py
   segment_comparison/inputs/formats/dicom/objects.py
   segment_comparison/inputs/formats/dicom/seg.py
   segment_comparison/inputs/formats/dicom/series.py
@@ -82,6 +87,7 @@ set(MODULE_SCRIPTS
   segment_comparison/inputs/formats/vtk_files.py
   segment_comparison/inputs/image.py
   segment_comparison/inputs/manifest.py
+  segment_comparison/inputs/patterns.py
   segment_comparison/inputs/polydata.py
   segment_comparison/inputs/read_options.py
   segment_comparison/inputs/sources.py
@@ -95,6 +101,7 @@ set(MODULE_SCRIPTS
   segment_comparison/measures/comparison.py
   segment_comparison/measures/conventions.py
   segment_comparison/measures/distribution.py
+  segment_comparison/measures/dose.py
   segment_comparison/measures/measure.py
   segment_comparison/measures/methods.py
   segment_comparison/measures/notes.py
@@ -135,6 +142,7 @@ set(MODULE_SCRIPTS
   segment_comparison/outputs/printed.py
   segment_comparison/outputs/report/__init__.py
   segment_comparison/outputs/report/cohort.py
+  segment_comparison/outputs/report/commissioning.py
   segment_comparison/outputs/report/page.py
   segment_comparison/outputs/report/ratings.py
   segment_comparison/outputs/report/summaries.py
@@ -143,6 +151,7 @@ set(MODULE_SCRIPTS
   segment_comparison/outputs/surface.py
   segment_comparison/outputs/tables.py
   segment_comparison/pairing/__init__.py
+  segment_comparison/pairing/draft.py
   segment_comparison/pairing/labels.py
   segment_comparison/pairing/listing.py
   segment_comparison/pairing/naming.py
@@ -168,6 +177,7 @@ set(MODULE_SCRIPTS
   segment_comparison/panel/widgets/options_section.py
   segment_comparison/panel/widgets/pair_tab.py
   segment_comparison/panel/widgets/panel.py
+  segment_comparison/panel/widgets/preview_dialog.py
   segment_comparison/panel/widgets/review_tab.py
   segment_comparison/panel/widgets/samples.py
   segment_comparison/panel/widgets/section.py
@@ -194,6 +204,7 @@ set(MODULE_SCRIPTS
   segment_comparison/review/together.py
   segment_comparison/samples/__init__.py
   segment_comparison/samples/cohort.py
+  segment_comparison/samples/export.py
   segment_comparison/samples/observers.py
   segment_comparison/samples/phantom.py
   segment_comparison/statistics/__init__.py
@@ -211,6 +222,7 @@ set(MODULE_SCRIPTS
   segment_comparison/views/colours.py
   segment_comparison/views/distance_map.py
   segment_comparison/views/distance_surface.py
+  segment_comparison/views/dose_histogram.py
   segment_comparison/views/histogram.py
   segment_comparison/views/hot_spots.py
   segment_comparison/views/sides.py

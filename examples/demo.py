@@ -12,6 +12,7 @@ from segment_comparison import batch
 from segment_comparison.mrml import SegmentCompareLogic
 from segment_comparison.samples import cube_and_sphere, phantom
 from segment_comparison.samples.cohort import METHODS, write_cohort
+from segment_comparison.samples.export import write_export
 
 
 def run(name: str, labelmaps, folder: Path, *segments: str) -> None:
@@ -49,8 +50,14 @@ def run_cohort(folder: Path) -> None:
     print("To review them, choose that folder in the tab Review of Slicer's module Compare Segments.")
 
 
+def leave_export(folder: Path) -> None:
+    write_export(folder)
+    print(f"Wrote {folder}, the generated DICOM export that docs/commissioning.md walks through.")
+
+
 if __name__ == "__main__":
     out = Path(sys.argv[1] if len(sys.argv) > 1 else "out/demo")
     run("cube-and-sphere", cube_and_sphere(), out, "Cube", "Sphere")
     run("phantom", phantom(), out)
     run_cohort(out / "cohort")
+    leave_export(out / "export")

@@ -3,10 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 _IGNORED = re.compile(r"[\s_\-\u2010-\u2015\u200b\ufeff]+")
 _BETWEEN_DIGITS = re.compile(rf"(?<=\d){_IGNORED.pattern}(?=\d)")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
+_SPELLING_BREAK = re.compile(r"[\s_.,()\-\u2010-\u2015]+|(?<=[a-z])(?=[A-Z])")
 _SIDES = {"l": "left", "lt": "left", "r": "right", "rt": "right"}
 _MOST_LISTED = 40
 
@@ -21,6 +23,32 @@ def name_words(name: str) -> list[str]:
     """Sorted and in lower case, with L and R written out: `Kidney_L` and `LeftKidney` have the same words."""
     words = (word.casefold() for word in _WORD_BREAK.split(name) if word)
     return sorted(_SIDES.get(word, word) for word in words)
+
+
+@lru_cache(maxsize=4096)
+def spelling_keys(name: str) -> frozenset[object]:
+    """Two names that share one differ only in word order, or in how the side is written: `Lt Lung` and `Lung_L`.
+
+    Numbers keep their order, and signs such as + and ~ count, since they tell volumes of one organ apart.
+    """
+    words = [_SIDES.get(word.casefold(), word.casefold()) for word in _SPELLING_BREAK.split(name) if word]
+    sides = tuple(word for word in words if word in _SIDES.values())
+    rest = name_key(" ".join(word for word in words if word not in sides))
+    return frozenset({(tuple(sorted(words)), sides, *re.findall(r"\d+", name)), (sides, rest)})
+
+
+def spelling_groups(names: Iterable[str]) -> list[list[str]]:
+    """The distinct `names`, each with its other spellings, in the order in which they first occur."""
+    groups: list[list[str]] = []
+    by_key: dict[object, list[str]] = {}
+    for name in dict.fromkeys(names):
+        known = (by_key[key] for key in sorted(spelling_keys(name), key=repr) if key in by_key)
+        if not (group := next(known, [])):
+            groups.append(group)
+        group.append(name)
+        for key in spelling_keys(name):
+            by_key.setdefault(key, group)
+    return groups
 
 
 def state_other_sides(first: str, second: str) -> bool:

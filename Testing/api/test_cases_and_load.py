@@ -11,6 +11,7 @@ import pytest
 
 from segment_comparison import InputError, Measure, batch, load, study
 from segment_comparison.api.stored_run import RUN
+from segment_comparison.samples.phantom import Labelmap
 from support.cohorts import boxes, only, read_rows, save_batch, write_rows
 
 DATA = Path(__file__).parent / "data"
@@ -55,8 +56,8 @@ def test_covariates_of_other_cases_are_refused(project):
 
 
 def test_a_manifests_dose_image_and_site_are_no_methods(project):
-    for name in ("dose.nii.gz", "ct.nii.gz"):
-        (project / name).write_text("never opened")
+    (project / "ct.nii.gz").write_text("never opened")
+    Labelmap(np.ones((2, 2, 2), np.float32), (900, 900, 900)).save(project / "dose.nii.gz")
     further = {"dose": "dose.nii.gz", "image": "ct.nii.gz", "site": "St. Mary/North"}
     write_rows(project / "m.csv", [{"case": "p1", "reference": "manual/p1.nii.gz", "net": "auto/p1.nii.gz", **further}])
     result = batch(project / "m.csv")
@@ -67,8 +68,8 @@ def test_a_manifests_dose_image_and_site_are_no_methods(project):
 def test_each_case_finds_its_dose_in_a_folder_and_a_measure_can_read_it(project):
     for number in range(3):
         (project / "dose").mkdir(exist_ok=True)
-        (project / "dose" / f"p{number}.nrrd").write_text("x" * number)
-    result = ran(project, dose=project / "dose", measures=[Measure("bytes", lambda c: c.dose.stat().st_size)])
+        Labelmap(np.full((2, 2, 2), number, np.float32), (900, 900, 900)).save(project / "dose" / f"p{number}.nrrd")
+    result = ran(project, dose=project / "dose", measures=[Measure("bytes", lambda c: int(c.dose.stem[1:]))])
     assert [row["bytes"] for row in result.rows()] == [0, 1, 2]
 
 

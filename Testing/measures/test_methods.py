@@ -29,7 +29,7 @@ from support.meshes import box, model
         ({"percentiles": 99}, "HD95 and HD99"),
         ({"region": 5}, "joint box + 5 mm"),
         ({"within": "reference-slices"}, "restricted to the slices"),
-        ({"measures": list(ON_REQUEST)}, "matched one to one"),
+        ({"measures": list(ON_REQUEST.keys() - {"dose", "intensity"})}, "matched one to one"),
     ],
 )
 def test_the_text_states_each_option(options, phrase):
@@ -53,7 +53,7 @@ def test_the_text_follows_the_rows():
 
 def test_the_docs_list_exactly_the_catalogue():
     page = (Path(__file__).parents[2] / "docs" / "measures.md").read_text(encoding="utf-8")
-    documented = set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE))
+    documented = set(re.findall(r"[\w.]+", " ".join(re.findall(r"^\| ((?:`[\w.]+`(?:, )?)+) \|", page, re.MULTILINE))))
     columns = {measure.column.name for measure in measures_for(Protocol("all", measures=list(ON_REQUEST)))} | {"notes"}
     assert documented == columns | set(CONVENTIONS)
     assert all(f"`{name}`" in page for name in ON_REQUEST)

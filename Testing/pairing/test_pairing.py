@@ -163,9 +163,9 @@ def test_pairing_with_labels(reference, test, labels, expected):
 
 
 def test_unpaired_names_list_near_matches():
-    pairs = pair_segments(made("Kidney_L", "Liver", "Aorta"), made("left kidney", "liver_auto", "Aorta"))
+    pairs = pair_segments(made("Kidney_L", "Liver", "Aorta"), made("Kidney_L~", "liver_auto", "Aorta"))
     notes = {pair.name: " ".join(pair.notes) for pair in pairs}
-    assert "Near matches: left kidney." in notes["Kidney_L"]
+    assert "Near matches: Kidney_L~." in notes["Kidney_L"]
     assert "Near matches: Liver." in notes["liver_auto"]
 
 

@@ -636,6 +636,27 @@ class PanelTest(unittest.TestCase):
         self.settle()
         self.assertTrue(state.current.is_edited)
 
+    def test_an_export_is_previewed_drafted_run_and_reviewed_with_its_dose(self):
+        from segment_comparison.samples.export import write_export
+
+        write_export(export := self.folder / "export", 1)
+        self.panel.tabBar.currentIndex, ui = 1, self.panel.cohortTabs["batch"].ui
+        ui.reference.currentPath, ui.out.currentPath = f"{export}#label=Clinic", str(self.folder / "out")
+        self.panel.session.choose(batch_folders=[f"{export}#manufacturer=Vendor A"], convention="standard")
+        self.panel.refresh()
+        self.click(ui.previewButton)
+        for name, title in (("PreviewDialog", "Check the drafted"), ("StructuresDialog", "Use these")):
+            buttons = slicer.util.mainWindow().findChild(qt.QDialog, name).findChildren(qt.QPushButton)
+            self.click(next(each for each in buttons if each.text.startswith(title)))
+        self.assertEqual(list(self.panel.session.store.choices.value("structures")["Rectum"]["names"]), ["Anorectum"])
+        self.click(ui.runButton)
+        self.panel.reviewTab.ui.reviewer.text, self.panel.reviewTab.ui.blind.checked = "AB", False
+        self.click(ui.reviewButton)
+        self.click(self.panel.views.ui.show_dose_histogram)
+        self.assertEqual(self.panel.session.store.node("dose_histogram").GetNumberOfPlotSeriesNodes(), 2)
+        self.click(self.panel.views.ui.show_dose_histogram)
+        self.panel.session.load_protocol(None)
+
     def test_a_batch_takes_the_scenes_nodes(self):
         for name, shift in (("manual", 0), ("first", 1), ("second", 2)):
             addLabels(boxes(shift), name)

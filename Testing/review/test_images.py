@@ -9,7 +9,8 @@ from PIL import Image
 
 from segment_comparison import InputError
 from segment_comparison.geometry.grid import Grid, translated
-from segment_comparison.inputs.volumes import Volume, read_volume_file
+from segment_comparison.geometry.volume import Volume
+from segment_comparison.inputs.volumes import read_volume_file
 from segment_comparison.review.images import fitted, window_for
 from segment_comparison.samples import Labelmap
 from support import dicom_files

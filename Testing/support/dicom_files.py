@@ -1,33 +1,10 @@
 """Small DICOM objects on a CT whose slice k lies at z = 30 + 2.5 k, with pixels 0.5 wide and 0.75 high."""
 
 import numpy as np
-import pydicom
 import pytest
-from pydicom.dataset import FileMetaDataset
-from pydicom.uid import CTImageStorage, ExplicitVRLittleEndian, RTStructureSetStorage, generate_uid
+from pydicom.uid import CTImageStorage, RTStructureSetStorage, generate_uid
 
-
-def item(**attributes):
-    dataset = pydicom.Dataset()
-    dataset.update(attributes)
-    return dataset
-
-
-def dicom_object(sop_class, **attributes):
-    dataset = item(SOPClassUID=sop_class, SOPInstanceUID=generate_uid(), **attributes)
-    dataset.file_meta = FileMetaDataset()
-    dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
-    return dataset
-
-
-def save(dataset, path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if pydicom.__version__ < "3":
-        dataset.is_little_endian, dataset.is_implicit_VR = True, False
-        dataset.save_as(path, write_like_original=False)
-    else:
-        dataset.save_as(path, enforce_file_format=True)
-    return path
+from segment_comparison.samples.export import dicom_object, item, save
 
 
 def ct_series(shape=(6, 9, 11), tilt_mm=0.0, heights=None):

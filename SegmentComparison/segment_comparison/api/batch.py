@@ -3,19 +3,23 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segment_comparison.api.cohort_result import CohortResult, run_cohort
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import METHOD, Cohort, batch_cohort, batch_cohort_of_folders
 from segment_comparison.inputs.cases import REFERENCE, Cases, items_of, named_folders
 from segment_comparison.inputs.manifest import Listed, Manifest, batch_items
+from segment_comparison.inputs.patterns import is_pattern
 from segment_comparison.paths import absolute_source
 from segment_comparison.progress import Heartbeat, with_heartbeat
 from segment_comparison.protocol.protocol import documents_options
 from segment_comparison.statistics.groups import Group
 from segment_comparison.statistics.summary import summarised, summary_table, worst_table
 from segment_comparison.table import Table
+
+if TYPE_CHECKING:
+    from segment_comparison.api.preview import Preview
 
 
 class BatchResult(CohortResult):
@@ -67,16 +71,18 @@ def batch(
     Parameters
     ----------
     reference
-        A folder of cases, or a dict of case names to inputs. Without `test`, a manifest that lists all inputs.
+        A folder of cases, a pattern such as "data/{case}/manual.nii.gz" or "export/{case}#label=Clinic", or a dict
+        of case names to inputs. Without `test`, a manifest that lists all inputs.
     test
-        The same for one method. For several, a list of those, or a dict of them by the methods' names.
+        The same for one method. For several, a list of those, or a dict of them by the methods' names. A pattern
+        may name the methods itself, with {method}.
     protocol
         A JSON file, a dict or a `Protocol`. The other parameters below take the place of what it says.
     out
         The folder for the tables, the protocol and the report. A run that was stopped goes on from there.
     image, dose
-        One path for all cases, a folder with a file or a DICOM series for each, or a dict of case names to paths.
-        The image gives its grid to an input that has none.
+        One path for all cases, a folder with a file or a DICOM series for each, a pattern, or a dict of case names to
+        paths. A structure set that was chosen by its header brings its own. A dose adds the dose measures.
     covariates
         A table with a column `case`, as a file or in memory. Its other columns appear in the rows.
     report
@@ -93,10 +99,24 @@ def batch(
     BatchResult
         One row per case, method and structure, and their statistics.
     """
+    cohort, listing = _listed(reference, test)
+    return run_cohort(BatchResult, cohort, reference if test is None else None, listing, **options)
+
+
+def preview_batch(reference: Cases | Manifest, test: Any = None, **options: Any) -> "Preview":
+    """What `batch` would compare for the same arguments, found without comparing. It writes nothing."""
+    from segment_comparison.api.preview import Preview
+
+    return Preview(*_listed(reference, test), **options)
+
+
+def _listed(reference: Any, test: Any) -> tuple[Cohort, Listed]:
     if test is not None:
-        return run_cohort(BatchResult, _cohort(reference, test), None, Listed([]), **options)
-    listing = batch_items(reference)  # type: ignore[arg-type]
-    return run_cohort(BatchResult, batch_cohort(listing.items, listing.notes), reference, listing, **options)
+        return _cohort(reference, test), Listed([])
+    if is_pattern(reference):
+        raise InputError(f"There is nothing to compare {reference} with: add a pattern or a folder for the methods.")
+    listing = batch_items(reference)
+    return batch_cohort(listing.items, listing.notes), listing
 
 
 def _cohort(reference: Any, test: Any) -> Cohort:
@@ -113,7 +133,7 @@ def _cohort(reference: Any, test: Any) -> Cohort:
 
 def _names_methods(reference: Cases, test: Mapping[Any, Any]) -> bool:
     """Whether the keys are methods. They are cases if the reference has a case of such a name."""
-    if any(isinstance(each, Mapping) for each in test.values()):
+    if any(isinstance(each, Mapping) or is_pattern(each) for each in test.values()):
         return True
     are_folders = all(isinstance(path := absolute_source(each), Path) and not path.is_file() for each in test.values())
     return are_folders and not items_of(test, "test").keys() & items_of(reference, REFERENCE).keys()

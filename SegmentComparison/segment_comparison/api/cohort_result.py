@@ -334,6 +334,7 @@ class CohortResult(Table, ABC):
         groups = self._groups(structures_of(self.stored_rows))
         return Content(
             self.cohort,
+            self.protocol,
             self.tables,
             groups,
             self.methods_text(),
@@ -380,6 +381,7 @@ def run_cohort(
     if chosen.grid is None and not cohort.is_study:  # so that all methods meet the same voxels
         chosen = replace(chosen, grid="reference")
     cohort = with_details(cohort, listing, chosen, {"image": image, "dose": dose}, covariates)
+    chosen = chosen.for_cases(*(any(getattr(case, role) for case in cohort.cases) for role in ("image", "dose")))
     cohort = checked_for_run(cohort, chosen)
     inputs = input_paths(cohort, manifest, covariates, options.get("labels"), chosen.region, chosen.within)
     moved: list[str] = []

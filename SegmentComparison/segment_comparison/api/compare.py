@@ -69,9 +69,7 @@ class Result(ResultTable):
         self.reference, self.test, self.protocol, self.comparisons = reference, test, protocol, comparisons
         measures, lattice = measures_for(protocol), comparisons[0].lattice
         rows = [row_of(ScoredRow.of(each, measures), [measure.name for measure in measures]) for each in comparisons]
-        rows = (
-            [row | {"is_structure_set": 1} for row in rows] if protocol.structures and reference.has_contours else rows
-        )
+        rows = [row | {"is_structure_set": 1} for row in rows] if reference.has_contours else rows
         table = results_table(protocol, rows, lattice.calibrated, lattice.flat_axis is not None)
         masks = (mask.identity for mask in (protocol.region_mask, protocol.within_mask) if mask)
         inputs = [reference.identity, test.identity, *masks, *further_inputs]
@@ -138,6 +136,14 @@ class Result(ResultTable):
         from segment_comparison.outputs.figures.pair import save_histogram
 
         save_histogram(self.comparison(segment), self._checked(path), self.origin())
+
+    def save_dose_histogram(self, path: str | Path, segment: str | int | None = None) -> None:
+        """Write both dose-volume histograms of the row `segment` to `path`, which ends in .png or .svg."""
+        from segment_comparison.outputs.figures.canvas import save_figure
+        from segment_comparison.outputs.figures.pair import dose_figure
+        from segment_comparison.views.dose_histogram import dose_histogram
+
+        save_figure(dose_figure(dose_histogram(self.find(segment))), self._checked(path), self.origin())
 
     def save_report(self, path: str | Path) -> None:
         """Write the tables and the views of the worst structures to `path`, as one HTML file."""
@@ -207,9 +213,9 @@ def compare(
     protocol
         A JSON file, a dict or a `Protocol`. The other parameters below take the place of what it says.
     image
-        The path of the image, whose grid an input takes if it has none.
+        The path of the image. An input without a grid takes its grid, and `measures="intensity"` reads its values.
     dose
-        The path of a dose, for a measure that reads it.
+        The path of an RTDOSE file, or of a volume in Gy. It adds the dose measures of both outlines.
     workers
         1 reads the inputs one after the other.
     progress
@@ -221,7 +227,7 @@ def compare(
         One row per pair of segments. Lengths are in mm and volumes in mm³.
     """
     further_inputs = [protocol, image, dose, options.get("labels")]
-    protocol = Protocol.of(protocol, **options)
+    protocol = Protocol.of(protocol, **options).for_cases(image is not None, dose is not None)
     if protocol.spacing is not None and all(isinstance(each, str | PathLike) for each in (reference, test)):
         raise InputError(
             "spacing= is for arrays, but both inputs are files: leave it out, or give pixel_size= for PNG."

@@ -57,7 +57,15 @@ def run_text(cohort: Cohort, protocol: Protocol, finished: Finished, folder: Pat
                 "dose": place(case.dose),
                 "covariates": case.covariates,
                 "inputs": [
-                    [each.side, each.run, each.is_algorithm, each.not_annotated, place(each.path)]
+                    [
+                        each.side,
+                        each.run,
+                        each.is_algorithm,
+                        each.not_annotated,
+                        place(each.path),
+                        each.names,
+                        each.others_names,
+                    ]
                     for each in case.items
                 ],
             }
@@ -96,8 +104,18 @@ def _from_document(document: Mapping[str, Any], folder: Path) -> tuple[Cohort, P
     cases = []
     for case in document["cases"]:
         items = [
-            CaseInput(case["name"], side, place(path), run, is_algorithm, tuple(skipped), _NOT_KNOWN * (path is None))
-            for side, run, is_algorithm, skipped, path in case["inputs"]
+            CaseInput(
+                case["name"],
+                side,
+                place(path),
+                run,
+                is_algorithm,
+                tuple(skipped),
+                _NOT_KNOWN * (path is None),
+                names=names,
+                others_names=tuple(others),
+            )
+            for side, run, is_algorithm, skipped, path, names, others in case["inputs"]
         ]
         volumes = place(case["image"]), place(case["dose"])
         cases.append(Case(case["name"], items, document["is_study"], *volumes, case["covariates"]))

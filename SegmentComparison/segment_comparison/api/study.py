@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.cases import Cases, named_folders
 from segment_comparison.inputs.formats import split_extension
 from segment_comparison.inputs.manifest import Listed, Manifest, study_items
+from segment_comparison.inputs.patterns import is_pattern
 from segment_comparison.names import listed
 from segment_comparison.outputs.seg_nrrd import SEG_NRRD, write_seg_nrrd
 from segment_comparison.paths import absolute_source, file_names
@@ -38,6 +39,9 @@ _CONSENSUS_WORDS = {
     "staple": "the voxels with a probability above 0.5 by binary STAPLE, estimated for each structure over the whole "
     "image by SegmentComparison's own implementation, which is tested against SimpleITK's",
 }
+
+if TYPE_CHECKING:
+    from segment_comparison.api.preview import Preview
 
 
 class StudyResult(CohortResult):
@@ -190,7 +194,8 @@ def study(
     ----------
     manifest
         A CSV or xlsx file, its rows as dicts, a list of raters' folders, or a dict of raters' names to their cases.
-        A list or a dict of files, one per rater, is one case.
+        A list or a dict of files, one per rater, is one case. A pattern can stand for a folder, and can name the
+        raters and their repeats itself, as "{case}_{rater}_{run}.nrrd" does.
     protocol, out, image, dose, covariates, report, workers, progress, executor, scheduler
         As for `batch`.
 
@@ -201,6 +206,13 @@ def study(
     """
     cohort, listing = _cohort(manifest)
     return run_cohort(StudyResult, cohort, manifest, listing, **options)
+
+
+def preview_study(manifest: Manifest | Mapping[str, Cases] | Sequence[str | Path], **options: Any) -> "Preview":
+    """What `study` would compare for the same arguments, found without comparing. It writes nothing."""
+    from segment_comparison.api.preview import Preview
+
+    return Preview(*_cohort(manifest), **options)
 
 
 def named_raters(paths: Sequence[Cases]) -> dict[str, Cases]:
@@ -214,6 +226,7 @@ def named_raters(paths: Sequence[Cases]) -> dict[str, Cases]:
 
 
 def _cohort(manifest: Any) -> tuple[Cohort, Listed]:
+    manifest = [manifest] if is_pattern(manifest) else manifest
     if (
         isinstance(manifest, list | tuple)
         and manifest
@@ -238,6 +251,8 @@ def _cohort(manifest: Any) -> tuple[Cohort, Listed]:
 
 
 def _is_one_segmentation(source: object) -> bool:
+    if is_pattern(source):
+        return False
     if isinstance(path := absolute_source(source), Path):
         return os.path.isfile(path) or bool(split_extension(path.name) and not os.path.isdir(path))  # noqa: PTH112, PTH113
     return source is not None and not isinstance(source, Mapping | Sequence)

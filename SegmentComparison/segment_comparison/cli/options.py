@@ -19,9 +19,9 @@ def add_common_options(parser: argparse.ArgumentParser, without: Collection[str]
             help_text = option.help + " Repeat it for several." * (option.several == "repeated")
             add(f"--{name.replace('_', '-')}", metavar=metavar, help=help_text.replace("%", "%%"), **several)
     parser.add_argument(
-        "--image", metavar="PATH", help="the image, such as a CT, whose grid an RTSTRUCT or a mesh takes"
+        "--image", metavar="PATH", help="the image, for a review, for --measures intensity, and as the grid of contours"
     )
-    parser.add_argument("--dose", metavar="PATH", help="the dose, which is kept with the case")
+    parser.add_argument("--dose", metavar="PATH", help="an RTDOSE or a volume in Gy, which adds the dose measures")
     parser.add_argument("--workers", metavar="N", type=int, help="how many cores to use (default: all)")
 
 

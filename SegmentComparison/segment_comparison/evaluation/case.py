@@ -4,9 +4,11 @@ import itertools
 import logging
 import math
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from segment_comparison.errors import InputError
@@ -14,11 +16,17 @@ from segment_comparison.inputs.cases import (
     REFERENCE,
     CaseInput,
     Cases,
+    by_case_key,
+    case_key,
+    folder_of,
+    items_by_pattern,
     items_of,
     natural_order,
     shared_file,
     unread_notes,
+    with_chosen_names,
 )
+from segment_comparison.inputs.patterns import Pattern, is_pattern, what_would_fit
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.measure import Measure
 from segment_comparison.measures.notes import Note
@@ -30,6 +38,7 @@ from segment_comparison.table import Column, Row, Value, text
 
 MAX_COMPARISONS = 1_000_000
 _MOST_ABSENT_BY_CHANCE = 5
+_MOST_LEFT_OUT = 12
 _log = logging.getLogger("segment_comparison")
 
 CASE = text("case", "Case", "The name of the case.")
@@ -161,6 +170,8 @@ class Cohort:
     notes: Sequence[str] = ()
     unread: Sequence[str] = ()
     """What lies in the folders and was not read. It may be named after patients, so it is only printed."""
+    folders: Sequence[Path] = ()
+    """Those in which the cases were looked for."""
 
     def __post_init__(self) -> None:
         counts = (len(case.items) for case in self.cases)
@@ -202,7 +213,9 @@ def check_files(cohort: Cohort) -> None:
     """Absent files are error rows, unless they are so many that a folder must be mistyped."""
     problems = [item.problem for item in cohort.items if item.problem]
     if not any(not case.items[a].problem and not case.items[b].problem for case in cohort.cases for a, b in case.pairs):
-        raise InputError(f"No case can be compared. {problems[0]}")
+        raise InputError(
+            " ".join([f"No case can be compared. {problems[0]}", *map(what_would_fit, dict.fromkeys(cohort.folders))])
+        )
     by_side: dict[str, list[CaseInput]] = {}
     for item in (item for item in cohort.items if item.source is not None):
         by_side.setdefault(item.side, []).append(item)
@@ -229,21 +242,40 @@ def batch_cohort(items: Sequence[CaseInput], notes: Sequence[str] = ()) -> Cohor
 def batch_cohort_of_folders(reference: Cases, methods: Mapping[str, Cases]) -> Cohort:
     references = items_of(reference, REFERENCE)
     items, found, notes = list(references.values()), list(references.values()), []
-    for method, cases in methods.items():
-        tests = items_of(cases, method)
-        if not tests.keys() & references.keys():
-            own, wanted = (listed((each.case for each in side.values()), 3) for side in (tests, references))
-            raise InputError(
-                f"No case of {method} ({own}) has the name of a reference ({wanted}): rename the files, or list "
-                "the pairs in a manifest."
-            )
-        found += tests.values()
-        items += [replace(tests.pop(key), case=known.case) for key, known in references.items() if key in tests]
-        if tests:
-            notes.append(
-                f"Left out, as they have no reference: {listed(each.case for each in tests.values())} of {method}."
-            )
-    return replace(batch_cohort(items, notes), unread=unread_notes({"the reference": reference, **methods}, found))
+    sides: set[str] = set()
+    for given, cases in methods.items():
+        for method, tests in _of_methods(cases, given, items[: len(references)]).items():
+            if method in sides:
+                raise InputError(f"Two inputs give a method the name {method}: name one otherwise, as NAME=PATH.")
+            if not tests.keys() & references.keys():
+                own, wanted = (listed((each.case for each in side.values()), 3) for side in (tests, references))
+                folders = dict.fromkeys(filter(None, map(folder_of, (reference, cases))))
+                way_on = " ".join(map(what_would_fit, folders)) or "Spell them alike."
+                raise InputError(f"No case of {method} ({own}) has the name of a reference ({wanted}). {way_on}")
+            sides.add(method)
+            found += tests.values()
+            items += [replace(tests.pop(key), case=known.case) for key, known in references.items() if key in tests]
+            if tests:
+                names = listed((each.case for each in tests.values()), _MOST_LEFT_OUT)
+                notes.append(f"Left out, as they have no reference: {names} of {method}.")
+    cohort = replace(batch_cohort(items, notes), unread=unread_notes({"the reference": reference, **methods}, found))
+    return replace(cohort, folders=[*filter(None, map(folder_of, (reference, *methods.values())))])
+
+
+def _of_methods(cases: Cases, name: str, references: Sequence[CaseInput]) -> dict[str, dict[str, CaseInput]]:
+    """The inputs of the method `name`, or of each that a pattern names. A reference's own file is never a method."""
+    if isinstance(cases, Mapping) or not is_pattern(cases):
+        return {name: items_of(cases, name)}
+    pattern, by_method = Pattern.of(cases, ("case", "method")), dict[str, list[CaseInput]]()
+    for item in items_by_pattern(
+        pattern, name, "", [each.case for each in references], {each.path for each in references}
+    ):
+        by_method.setdefault(item.side, []).append(item)
+    if not by_method:
+        raise InputError(
+            f"The pattern {cases} matches only the reference's own files. {what_would_fit(pattern.folder)}"
+        )
+    return {method: by_case_key(own) for method, own in by_method.items()}
 
 
 def study_cohort(items: Sequence[CaseInput]) -> Cohort:
@@ -269,19 +301,26 @@ def study_cohort(items: Sequence[CaseInput]) -> Cohort:
 
 def study_cohort_of_folders(raters: Mapping[str, Cases]) -> Cohort:
     names: dict[str, str] = {}
-    items = [
-        replace(item, case=names.setdefault(key, item.case))
-        for rater, cases in raters.items()
-        for key, item in items_of(cases, str(rater), run="1").items()
-    ]
-    return replace(study_cohort(items), unread=unread_notes(raters, items))
+    items = []
+    for rater, cases in raters.items():
+        if not isinstance(cases, Mapping) and is_pattern(cases):
+            found = items_by_pattern(Pattern.of(cases, ("case", "rater", "run")), str(rater), "1")
+        else:
+            found = list(items_of(cases, str(rater), run="1").values())
+        items += [replace(item, case=names.setdefault(case_key(item.case), item.case)) for item in found]
+    if twice := [
+        key for key, count in Counter((each.case, each.side, each.run) for each in items).items() if count > 1
+    ]:
+        raise InputError(f"Two files are the case {twice[0][0]} of {twice[0][1]}: make the pattern narrower.")
+    folders = [*filter(None, map(folder_of, raters.values()))]
+    return replace(study_cohort(items), unread=unread_notes(raters, items), folders=folders)
 
 
 def _by_case(items: Iterable[CaseInput]) -> dict[str, list[CaseInput]]:
     found: dict[str, list[CaseInput]] = {}
     for item in items:
         found.setdefault(item.case, []).append(item)
-    return found
+    return {case: with_chosen_names(own) for case, own in found.items()}
 
 
 def _checked(item: CaseInput) -> CaseInput:
@@ -296,7 +335,7 @@ def _checked(item: CaseInput) -> CaseInput:
 def _distinct(item: CaseInput, others: Sequence[CaseInput]) -> CaseInput:
     """A file is scored against itself only where the user has written its path twice."""
     for other in (each for each in others if not item.problem and not each.problem):
-        is_asked = item.path == other.path and not item.is_found and not other.is_found
+        is_asked = item.names != other.names or (item.path == other.path and not item.is_found and not other.is_found)
         if not is_asked and (name := shared_file(item, other)):
             return replace(
                 item,

@@ -11,6 +11,7 @@ from segment_comparison.evaluation.case import Cohort
 from segment_comparison.evaluation.read_case import checked_volume
 from segment_comparison.inputs.cases import case_key, volumes_in
 from segment_comparison.inputs.manifest import Listed, read_covariates
+from segment_comparison.inputs.patterns import Pattern, is_pattern
 from segment_comparison.measures.catalogue import measures_for
 from segment_comparison.names import listed
 from segment_comparison.paths import absolute_source
@@ -26,7 +27,12 @@ def with_details(
     names, notes = [case.name for case in cohort.cases], list(cohort.notes)
     paths = {}
     for role, given in volumes.items():
-        paths[role] = manifest.volumes.get(role, {}) if given is None else _by_case(given, role, names)
+        if given is None:
+            paths[role] = manifest.volumes.get(role) or _of_exports(cohort, role, notes)
+        elif is_pattern(given):
+            paths[role] = _by_pattern(Pattern.of(given), role, cohort)
+        else:
+            paths[role] = _by_case(given, role, names)
         if paths[role] and (lacking := [name for name in names if name not in paths[role]]):
             notes.append(f"There is no {role} for {listed(lacking, 8)}.")
     columns = dict(manifest.covariates)
@@ -57,6 +63,39 @@ def with_details(
         for case in cohort.cases
     ]
     return replace(cohort, cases=cases, notes=notes)
+
+
+def _of_exports(cohort: Cohort, role: str, notes: list[str]) -> dict[str, Path]:
+    """The image or the dose to which DICOM's references lead from each case's first input."""
+    found, unclear = {}, []
+    for case in cohort.cases:
+        if (item := case.items[0]).export and item.path:
+            from segment_comparison.inputs.formats.dicom.exports import Export, header_of
+
+            export, header = Export(item.export), header_of(item.path)
+            paths = [] if header is None else export.doses_of(header) if role == "dose" else [export.image_of(header)]
+            unclear += [case.name] * (len(paths) > 1)
+            if len(paths) == 1 and paths[0]:
+                found[case.name] = paths[0]
+    if unclear:
+        notes.append(f"Several plans have a dose in {listed(unclear, 8)}: choose one with --dose FOLDER#label=PLAN.")
+    return found
+
+
+def _by_pattern(pattern: Pattern, role: str, cohort: Cohort) -> dict[str, Path]:
+    """An image's pattern often fits the outlines beside it too."""
+    if role == "image" and pattern.choices:
+        raise InputError(f"An image is not chosen by its header ({pattern.text}): a structure set brings its own.")
+    names, taken = [case.name for case in cohort.cases], {item.path for item in cohort.items}
+    by_case: dict[str, list[Path]] = {}
+    for each in (each for each in pattern.find(names, ("RTDOSE",)) if each.path not in taken):
+        by_case.setdefault(each.fields["case"], []).append(each.path)
+    found = _matched(by_case, role, names)
+    for case, paths in found.items():
+        if paths[1:]:
+            files = listed((path.name for path in paths), 4)
+            raise InputError(f"Several files fit {pattern.text} in the case {case} ({files}): make it narrower.")
+    return {case: paths[0] for case, paths in found.items()}
 
 
 def _by_case(given: Any, role: str, names: Collection[str]) -> dict[str, Any]:

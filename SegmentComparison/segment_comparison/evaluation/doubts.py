@@ -20,6 +20,7 @@ _BY_CODE = {
     "The test looks mirrored or transposed": {"mirrored", "flipped", "transposed"},
     "The two sides differ in size as if their units did": {"units"},
     "A segment is compared with itself": {"itself"},
+    "An outline reaches outside the dose grid, where it counts as 0 Gy,": {"outside_dose"},
     "Contours skip most slices, which count as empty": {"skipped slices"},
 }
 

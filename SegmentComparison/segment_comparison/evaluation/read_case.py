@@ -4,17 +4,21 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import Case, Failure
 from segment_comparison.geometry.alignment import lies_on_its_grid
 from segment_comparison.geometry.segmentation import Pair, Segment, Segmentation
+from segment_comparison.geometry.volume import Volume
 from segment_comparison.inputs.cases import REFERENCE, CaseInput
 from segment_comparison.inputs.colours import label_title, number_in
 from segment_comparison.inputs.sources import Source, existing_path, image_grid, read_segmentation
+from segment_comparison.inputs.volumes import read_dose, read_image
 from segment_comparison.measures.aligned import Aligned
 from segment_comparison.measures.comparison import Comparison
+from segment_comparison.measures.dose import ROLES, notes_on_volumes
 from segment_comparison.names import name_key
 from segment_comparison.pairing.labels import LabelMap, Member, dataset_table
 from segment_comparison.pairing.listing import Listing, describe
@@ -33,6 +37,7 @@ from segment_comparison.pairing.pairs import (
 from segment_comparison.progress import Progress, no_progress
 from segment_comparison.protocol.protocol import Protocol
 
+_MISFIT = "The {role} does not fit the outlines, as {{}}: give the {role} of the image on which they were drawn."
 _Answer = tuple[list[Match], Naming]
 
 
@@ -123,9 +128,20 @@ class ReadCase:
         """One comparison for each of the `pairs` of two inputs, and each convention. `first` may be a consensus."""
         reference, test = self.input(first)[0] if isinstance(first, int) else first, self.input(second)[0]
         comparisons = self.aligned_pair(first, second).compare(reference, test, pairs, progress)
+        volumes = {
+            role: each.placed([reference, test], _MISFIT.format(role=role)) for role, each in self._volumes.items()
+        }
         for each in comparisons:
-            each.image, each.dose = self.case.image, self.case.dose
+            each.image, each.dose, each.volumes = self.case.image, self.case.dose, volumes
+            each.notes += notes_on_volumes(each) if self.protocol.measures else ()
         return comparisons
+
+    @cached_property
+    def _volumes(self) -> dict[str, Volume]:
+        """The case's image and dose, if the protocol measures them."""
+        needed = (role for request, role in ROLES.items() if request in self.protocol.measures)
+        sources = {role: source for role in needed if (source := getattr(self.case, role)) is not None}
+        return {role: (read_dose if role == "dose" else read_image)(source) for role, source in sources.items()}
 
     def aligned_pair(self, first: int | Segmentation, second: int) -> Aligned:
         """On the grid that the protocol chooses. By default, an algorithm meets a human on the human's."""
@@ -178,13 +194,15 @@ def read_item(item: CaseInput, case: Case, protocol: Protocol) -> Segmentation |
     if item.problem:
         return Failure(item.problem if item.source is None else f"{owner}: {item.problem}")
     try:
-        segmentation = read_source(item.source, case, protocol, f"The input for {item.case}")
+        segmentation = item.own_part(read_source(item.source, case, protocol, f"The input for {item.case}"))
         if isinstance(item.table, InputError):
             located_listing(describe(segmentation), item)
     except Exception as error:
         return Failure(f"{owner}: {Failure.of(error).reason}", may_pass=True)
-    # The files of one case often have the same name.
-    return replace(segmentation, source=f"{segmentation.source} ({owner})", identity=item.identity)
+    # The files of one case often have the same name, and those of an export are named by UIDs or after the patient.
+    return replace(
+        segmentation, source=f"{'DICOM' if item.export else segmentation.source} ({owner})", identity=item.identity
+    )
 
 
 def located_listing(listing: Listing, item: CaseInput) -> Listing:

@@ -61,7 +61,7 @@ def results_table(
 ) -> Table:
     """The `rows` of one comparison or, after the columns of their `identity`, those of a run."""
     own = columns_for(protocol)
-    if protocol.structures or protocol.limits:
+    if protocol.structures or protocol.limits or protocol.if_absent or any(row.get("is_structure_set") for row in rows):
         rows = [judged(row, protocol, calibrated) for row in rows]
         own[2:2] = VERDICT_COLUMNS * protocol.has_limits
     shown = [column.in_space(calibrated, is_2d) for column in own]

@@ -3,7 +3,6 @@
 import difflib
 import logging
 import math
-import re
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
@@ -13,28 +12,23 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from segment_comparison.errors import Cancelled, InputError
 from segment_comparison.evaluation.case import Case, CaseResult, Cohort, check_comparisons, check_files
 from segment_comparison.evaluation.doubts import doubts_about
 from segment_comparison.evaluation.evaluate import Task, evaluate, steps_of
+from segment_comparison.evaluation.headers import listing_from_header
 from segment_comparison.evaluation.journal import Journal
 from segment_comparison.evaluation.read_case import Matcher, located_listing, meant_names, with_tables
 from segment_comparison.evaluation.rows import RowMaker, listings_by_side
 from segment_comparison.evaluation.workers import Cluster, Pool
-from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation
-from segment_comparison.geometry.voxels.runs import Runs
+from segment_comparison.geometry.segmentation import Mask, Segmentation
 from segment_comparison.inputs.cases import REFERENCE, CaseInput
 from segment_comparison.inputs.colours import number_in
-from segment_comparison.inputs.formats import IMAGE_FORMATS
 from segment_comparison.inputs.formats.folder import format_of, structure_files
-from segment_comparison.inputs.formats.metadata import described_segment
-from segment_comparison.inputs.formats.nrrd import open_nrrd
 from segment_comparison.measures.methods import methods_text
 from segment_comparison.names import listed, name_key
 from segment_comparison.pairing.labels import LabelMap, distinct_tables
-from segment_comparison.pairing.listing import Listing, describe
+from segment_comparison.pairing.listing import Listing
 from segment_comparison.pairing.naming import Naming
 from segment_comparison.progress import Heartbeat, Progress, with_heartbeat
 from segment_comparison.protocol.protocol import Protocol
@@ -48,7 +42,6 @@ TRIAL_CASES = 5
 _MOST_NAMES = 8
 
 _log = logging.getLogger("segment_comparison")
-_UNREAD = Mask(Runs.box(np.zeros(3, np.int64), np.zeros(3, np.int64)), np.eye(4))
 
 
 class Finished(NamedTuple):
@@ -201,7 +194,7 @@ class EarlyCheck:
 
     def _look_ahead(self, known: dict[str, list[Listing]], results: Mapping[str, CaseResult]) -> None:
         waiting = [item for item in self._cohort.items if item.case not in results and not item.problem]
-        listings = [_preview(item) for item in with_heartbeat(waiting, self._heartbeat)]
+        listings = [listing_from_header(item) for item in with_heartbeat(waiting, self._heartbeat)]
         for item, listing in zip(waiting, listings, strict=True):
             known[item.side] += [located_listing(listing, item)] if listing else []
         doubt = self._doubt(known, None in listings, any(each and not each.entries for each in listings))
@@ -247,29 +240,6 @@ def _check_not_annotated(cohort: Cohort, naming: Naming, known: Mapping[str, str
                 f"write {known[near[0]]!r}, or remove it."
             )
     return [f"Marked as not annotated, but no input has such a structure: {listed(unknown)}."] if unknown else []
-
-
-def _preview(item: CaseInput) -> Listing | None:
-    """No entries mean no names, but perhaps label values. None means that only reading the input would tell."""
-    if isinstance(item.source, Segmentation):
-        return describe(item.source)
-    try:
-        segments = _segments(item.path) if item.path else [] if isinstance(item.source, np.ndarray) else None
-    except (InputError, OSError):
-        segments = []  # It will be an error row, which brings no names.
-    return None if segments is None else describe(Segmentation(item.case, tuple(segments), None))
-
-
-def _segments(path: Path) -> list[Segment] | None:
-    if path.is_dir():
-        files = structure_files(path)
-        may_be_dicom = not files or any(format_of(file) in ("dicom", None) for file in files.values())
-        return None if may_be_dicom else [Segment(_UNREAD, name) for name in files]
-    if format_of(path) != "nrrd":
-        return [] if format_of(path) in (*IMAGE_FORMATS.values(), "picture") else None
-    keys = open_nrrd(path).keys
-    prefixes = dict.fromkeys(found[1] for key in keys if (found := re.fullmatch(r"(Segment\d+_)(ID|Name)", key)))
-    return [described_segment(_UNREAD, keys, prefix) for prefix in prefixes]
 
 
 def checked_for_run(cohort: Cohort, protocol: Protocol) -> Cohort:

@@ -22,11 +22,15 @@ def judged(row: Row, protocol: Protocol, calibrated: bool) -> Row:
     """`row` with its verdict, which is empty if it has no limits or if there was nothing to find."""
     rules, status = protocol.rules_for(str(row["segment"]), str(row["test_segment"])), row["status"]
     is_absent = status in ("extra", "both_empty", "unpaired") and row["reference_volume_mm3"] == 0
-    by_default = "skip" if row.get("is_structure_set") and row["segment"] in protocol.structures else "score"
+    # A name that only the test uses may be the reference's organ in other words, unless the protocol lists it.
+    is_known = status != "unpaired" or row["segment"] in protocol.structures
+    by_default = (protocol.if_absent or "skip" * bool(row.get("is_structure_set"))) * is_known
     has_reference = "rater_a" not in row and "rater" not in row
     if is_absent and has_reference and (rules.if_absent or by_default) == "skip":
         row, status = not_scored(row, measures_for(protocol), "skipped", [note("skipped")]), "skipped"
     limits = {limit.measure: limit for limit in (*protocol.limits, *rules.limits)}.values()
+    if not protocol.has_limits:
+        return row
     if status == "error":
         return row | {"verdict": "fail", "failed_limits": "not computed"}
     is_lacking = status == "unpaired" and has_reference and not is_absent and row["note_codes"] != "not_annotated"

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -237,6 +238,8 @@ class Segmentation:
     """Sentences for every row that uses this input."""
     is_located: bool = True
     """False for an array or a picture, whose place and directions in the patient are unknown."""
+    grey_values: NDArray[Any] | None = None
+    """Of a volume node that stands for an image or a dose, if a measure needs them."""
 
     @property
     def has_contours(self) -> bool:

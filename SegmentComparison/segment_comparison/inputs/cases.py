@@ -4,14 +4,16 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from segment_comparison.errors import InputError
+from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.formats import IMAGE_FORMATS
 from segment_comparison.inputs.formats.dicom import dicom_object_in
 from segment_comparison.inputs.formats.folder import (
@@ -22,6 +24,7 @@ from segment_comparison.inputs.formats.folder import (
     visible,
     without_pictures,
 )
+from segment_comparison.inputs.patterns import FIELDS, NAMES, Found, Pattern, is_pattern, what_would_fit
 from segment_comparison.inputs.read_options import DEFAULT_READING
 from segment_comparison.inputs.sources import Source, read_segmentation
 from segment_comparison.names import listed, name_key
@@ -40,7 +43,7 @@ _CHANNEL = "_0000"
 _CASES_TO_KNOW_AN_IMAGE = 3
 
 Cases = str | os.PathLike[str] | Mapping[Any, Source]
-"""A folder, or a mapping of case names to sources."""
+"""A folder, a pattern, or a mapping of case names to sources."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,12 @@ class CaseInput:
     """It was found in a folder, and not named by the user."""
     table: Any = None
     """The labels of its dataset.json."""
+    names: str = ""
+    """Such as *_AI: of its structures, only those with such a name count, under what stands for the *."""
+    others_names: tuple[str, ...] = ()
+    """The `names` of other inputs in the same file, whose structures are not this one's."""
+    export: Path | None = None
+    """The patient's DICOM folder, if it was chosen there by its header."""
 
     @property
     def path(self) -> Path | None:
@@ -71,6 +80,58 @@ class CaseInput:
         """Its path as given, or that of the file that it was read from."""
         return absolute(self.path) if self.path else getattr(self.source, "identity", None)
 
+    def own_part(self, whole: Segmentation) -> Segmentation:
+        """Those segments of its file that are its own, where several inputs share the file."""
+        if self.names:
+            named = (replace(each, name=_star_in(self.names, each.name)) for each in whole.segments)
+            return replace(whole, segments=tuple(each for each in named if each.name))
+        own = (each for each in whole.segments if not any(_star_in(names, each.name) for names in self.others_names))
+        return replace(whole, segments=tuple(own)) if self.others_names else whole
+
+
+def _star_in(names: str, name: str | None) -> str | None:
+    found = re.fullmatch("(.+)".join(map(re.escape, names.split("*"))), (name or "").strip(), re.IGNORECASE)
+    return found and found[1]
+
+
+def with_chosen_names(items: Sequence[CaseInput]) -> list[CaseInput]:
+    """The inputs of one case, with the #names= at the end of a path taken off it."""
+    split = []
+    for item in items:
+        if item.path and NAMES in item.path.name and not os.path.lexists(item.path):
+            name, _, names = item.path.name.partition(NAMES)
+            item = replace(item, source=item.path.parent / name, names=names)
+        split.append(item)
+    chosen = [(each.path, each.names) for each in split if each.names]
+    return [
+        replace(each, others_names=own)
+        if (own := tuple(names for path, names in chosen if path == each.path))
+        else each
+        for each in split
+    ]
+
+
+def items_by_pattern(
+    pattern: Pattern, side: str, run: str = "", cases: Collection[str] = (), taken: Collection[object] = ()
+) -> list[CaseInput]:
+    """Those of `side`, or of the methods, raters and runs that `pattern` names. Files that are `taken` are left out."""
+    found: dict[tuple[str, ...], list[Found]] = {}
+    spellings: dict[tuple[str, str], str] = {}
+    for each in (each for each in pattern.find(cases) if each.path not in taken):
+        own = {"method": each.fields.get("rater", side), "run": run, **each.fields}
+        key = tuple(spellings.setdefault((name, own[name].casefold()), own[name]) for name in ("method", "run", "case"))
+        found.setdefault(key, []).append(each)
+    items = []
+    for (owner, repeat, case), (first, *rivals) in sorted(
+        found.items(), key=lambda each: [*map(natural_order, each[0])]
+    ):
+        files = listed(each.path.name for each in (first, *rivals))
+        problem = f"Several files fit the pattern in the case {case} ({files}): make the pattern narrower." * bool(
+            rivals
+        )
+        items.append(CaseInput(case, owner, first.path, repeat, problem=problem, is_found=True, export=first.export))
+    return items
+
 
 class _Candidate(NamedTuple):
     name: str
@@ -80,6 +141,8 @@ class _Candidate(NamedTuple):
 
 def items_of(cases: Cases, side: str, run: str = "") -> dict[str, CaseInput]:
     """By a key that is equal for the spellings of one case, in natural order."""
+    if not isinstance(cases, Mapping) and is_pattern(cases):
+        return by_case_key(items_by_pattern(Pattern.of(cases), side, run))
     found: dict[str, list[_Candidate]] = {}
     words = set() if run else _REFERENCE_WORDS if side == REFERENCE else _TEST_WORDS
     if isinstance(cases, Mapping):
@@ -102,21 +165,44 @@ def items_of(cases: Cases, side: str, run: str = "") -> dict[str, CaseInput]:
     return items
 
 
+def by_case_key(items: Iterable[CaseInput]) -> dict[str, CaseInput]:
+    """As `items_of` gives them. Of p1 and p1_gt, the plain name is the case p1."""
+    found: dict[str, CaseInput] = {}
+    for item in items:
+        key = case_key(item.case)
+        if key in found and len(item.case) < len(found[key].case):
+            found[f"{key}/{found[key].case}"] = found.pop(key)
+        found[f"{key}/{item.case}" if key in found else key] = item
+    return found
+
+
+def folder_of(cases: Cases) -> Path | None:
+    """Where the files of `cases` lie."""
+    if isinstance(cases, Mapping):
+        return None
+    return Pattern.of(cases, FIELDS).folder if is_pattern(cases) else Path(absolute_source(cases))
+
+
 def unread_notes(folders: Mapping[str, Cases], items: Iterable[CaseInput]) -> list[str]:
     """Sentences that list all that is in the folders, given by their owners, and that is none of the items."""
     read = {item.path for item in items if item.path}
-    above = {parent for path in read for parent in path.parents}
     owners: dict[Path, str] = {}
     for owner, cases in folders.items():
-        if not isinstance(cases, Mapping):
+        # A pattern is the user's word on what to read.
+        if not isinstance(cases, Mapping) and not is_pattern(cases):
             owners.setdefault(absolute_source(cases), owner)
     notes = []
     for folder, owner in owners.items():
         # What could be a segmentation comes first, so that side files do not push it off a long list.
-        paths = sorted(_unread(folder, read, above), key=lambda path: bool(path.suffix) and not format_of(path))
+        paths = sorted(unread_paths(folder, read), key=lambda path: bool(path.suffix) and not format_of(path))
         if paths:
             notes.append(f"Not read in the folder of {owner}: {listed(_shortened(paths, folder))}.")
     return notes
+
+
+def unread_paths(folder: Path, read: set[Path]) -> Iterator[Path]:
+    """The files in `folder`, and the whole subfolders, that are none of those that are `read`."""
+    return _unread(folder, read, {parent for path in read for parent in path.parents})
 
 
 def _unread(folder: Path, read: set[Path], above: set[Path]) -> Iterator[Path]:
@@ -136,12 +222,24 @@ def _shortened(paths: Sequence[Path], folder: Path) -> list[str]:
 
 def named_folders(folders: Sequence[Cases]) -> dict[str, Cases]:
     """Each folder under the shortest end of its path that tells it from the others."""
-    paths = [None if isinstance(each, Mapping) else Path(os.path.normpath(absolute_source(each))) for each in folders]
+    paths = [folder and Path(os.path.normpath(folder)) for folder in map(folder_of, folders)]
+    # Patterns in one folder go by their own words.
+    paths = [
+        path / _words_of(os.fspath(each))
+        if path and not isinstance(each, Mapping) and is_pattern(each) and paths.count(path) > 1
+        else path
+        for path, each in zip(paths, folders, strict=True)
+    ]
     for depth in (1, 2, 3):
         names = ["/".join(path.parts[1:][-depth:]) if path else f"test {n}" for n, path in enumerate(paths, 1)]
         if len(set(names)) == len(names):
             return dict(zip(names, folders, strict=True))
     raise InputError(f"The folders {listed(names)} cannot be told apart: give each once, or name them as NAME=FOLDER.")
+
+
+def _words_of(pattern: str) -> str:
+    end = pattern.rpartition("=")[2] if "#" in pattern else Path(pattern).name.partition(".")[0]
+    return re.sub(r"\{\w+\}|\*", "", end).strip("_- ") or "test"
 
 
 def natural_order(name: str) -> list[tuple[int, str]]:
@@ -167,8 +265,12 @@ def _in(given: str | os.PathLike[str], words: set[str]) -> list[_Candidate]:
             # A folder is of the kind of the files in it.
             own_files = without_pictures({path: None for path in own if not path.is_dir()})
             found[next(iter(own_files)) if chosen.source == case_folder else chosen.source] = chosen
+        elif own and all(path.is_dir() for path in own) and not case_folder.is_symlink():
+            with suppress(InputError):  # Nested folders pair by their relative paths.
+                for each in _in(case_folder, words):
+                    found[each.source] = each._replace(name=f"{case_folder.name}/{each.name}")
     if not found:
-        raise InputError(f"{given} holds no cases: name a folder with one segmentation file or one folder per case.")
+        raise InputError(f"{given} holds no cases. {what_would_fit(folder)}")
     found = without_pictures(found)
     others = _other_side({path: each.name for path, each in found.items()}, words)
     return [each for path, each in found.items() if path not in others]

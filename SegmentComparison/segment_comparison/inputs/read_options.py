@@ -27,6 +27,8 @@ class ReadOptions:
     """LPS or RAS, for mesh files that do not say."""
     named_values: frozenset[int] = frozenset()
     """The voxel values that the user's label table gives to structures. They are labels, whatever they look like."""
+    needs_image_values: bool = False
+    """Whether a measure reads the grey values of the image, of which otherwise only the grid is used."""
 
     def __post_init__(self) -> None:
         threshold: Any = self.threshold

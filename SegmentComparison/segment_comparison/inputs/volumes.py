@@ -1,7 +1,7 @@
-"""The grey values of an image: a volume file, a DICOM series or a picture."""
+"""The values of an image or a dose: a volume file, DICOM, a picture or a node."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
-from segment_comparison.geometry.grid import LPS_TO_RAS, Grid, apply
+from segment_comparison.geometry.grid import LPS_TO_RAS, apply
+from segment_comparison.geometry.segmentation import Segmentation
+from segment_comparison.geometry.volume import Volume
 from segment_comparison.inputs.formats.streams import damaged
 from segment_comparison.inputs.image import Image, grid_from_header
 from segment_comparison.inputs.sources import (
@@ -21,15 +23,33 @@ from segment_comparison.inputs.sources import (
 )
 from segment_comparison.inputs.values import UNSCALED
 
+_HIGHEST_DOSE_GY = 1000
 
-@dataclass(frozen=True, eq=False)
-class Volume:
-    values: NDArray[Any]
-    """Indexed [k, j, i], in the unit that the file states, such as Hounsfield's."""
-    grid: Grid
-    frame_of_reference: str | None = None
-    is_located: bool = True
-    """False for a picture, or a volume whose header does not place it."""
+
+@naming_unreadable_files()
+def read_dose(source: Path | Segmentation) -> Volume:
+    """In Gy, from an RTDOSE file, from the one plan's dose in a folder, from a volume file or from a node."""
+    if isinstance(source, Path) and is_series(path := existing_path(source)):
+        from segment_comparison.inputs.formats.dicom.dose import read_rtdose
+
+        return read_rtdose(path)
+    dose, name = read_image(source), source.name if isinstance(source, Path) else source.source
+    if not np.isfinite(dose.values).all():
+        raise InputError(f"The dose {name} has values that are no numbers: set them to 0.")
+    lowest, highest = dose.values.min(), dose.values.max()
+    if lowest < -1 or highest >= _HIGHEST_DOSE_GY:  # A CT, or a dose in cGy.
+        raise InputError(
+            f"The dose {name} goes from {lowest:g} to {highest:g}, so it is not in Gy: scale it, or give the RTDOSE."
+        )
+    return replace(dose, values=dose.values.astype(np.float32, copy=False))
+
+
+def read_image(source: Path | Segmentation) -> Volume:
+    """The file of `read_volume_file`, or a volume node that was copied with its values."""
+    if isinstance(source, Path):
+        return read_volume_file(source)
+    assert source.grid is not None and source.grey_values is not None
+    return Volume(source.grey_values, source.grid)
 
 
 @naming_unreadable_files()

@@ -11,6 +11,7 @@ import numpy as np
 from segment_comparison.geometry.alignment import spacing_text
 from segment_comparison.measures import reductions
 from segment_comparison.measures.comparison import SIDES
+from segment_comparison.measures.dose import point_measures
 from segment_comparison.measures.measure import (
     Measure,
     amount_measure,
@@ -205,7 +206,9 @@ def measures_for(protocol: "Protocol") -> list[Measure]:
 def columns_for(protocol: "Protocol") -> list[Column]:
     """The columns of `measures_for`, in the order and with the prominence in which `protocol` shows them."""
     columns = {measure.name: measure.column for measure in measures_for(protocol)}
-    columns |= {each.name: replace(each.column, prominence="requested") for each in _requested(protocol)}
+    columns |= {
+        each.name: replace(each.column, prominence="requested") for each in _requested(protocol) if not each.is_detail
+    }
     first = [columns.pop("segment"), columns.pop("status")]
     first += [replace(columns.pop(name), prominence="leading") for name in protocol.leading]
     first += [replace(columns.pop(name), prominence="beside") for name in _BESIDE if name in columns]
@@ -220,4 +223,4 @@ def _requested(protocol: "Protocol") -> list[Measure]:
         further += (
             ON_REQUEST[each].measures if isinstance(each, str) else [replace(each, formula=partial(own_value, each))]
         )
-    return further
+    return [*further, *(measure for point in protocol.dose_points for measure in point_measures(point))]

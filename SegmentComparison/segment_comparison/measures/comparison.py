@@ -1,6 +1,7 @@
 """One pair of segments, with everything that its measures share, and the regions in which it is counted."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -19,6 +20,7 @@ from segment_comparison.geometry.segmentation import Contours, Mask, Mesh, Pair,
 from segment_comparison.geometry.solid import Solid
 from segment_comparison.geometry.surfaces.corners import touched_corners
 from segment_comparison.geometry.surfaces.mesh import MeshSurface
+from segment_comparison.geometry.volume import Volume
 from segment_comparison.geometry.voxels.components import Components, Matching
 from segment_comparison.geometry.voxels.runs import STEPS, Runs, to_indices, union
 from segment_comparison.measures.conventions import Convention
@@ -52,6 +54,8 @@ class Comparison:
     image: Any = None
     dose: Any = None
     """The paths of the case's image and dose, for a measure that reads them."""
+    volumes: Mapping[str, Volume] = field(default_factory=dict)
+    """The values of the "image" and of the "dose", if the protocol measures them."""
     status: str = field(init=False)
     has_open_mesh: bool = field(init=False, default=False)
     """An open mesh has no voxels: asking its outline for them is an error."""

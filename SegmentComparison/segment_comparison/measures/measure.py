@@ -49,6 +49,8 @@ class Measure:
     if_missed: float | Literal["worst", "formula"] = "worst"
     version: str = ""
     is_text: bool = False
+    is_detail: bool = False
+    """Even if it was requested, it is only in the rows, and not in every summary."""
 
     @cached_property
     def column(self) -> Column:

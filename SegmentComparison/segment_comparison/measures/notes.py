@@ -26,7 +26,11 @@ _SENTENCES = {
     "given": "{text}",
     "not_annotated": "Marked as not annotated, so it is not scored.",
     "never_named": "This rater has no segment of this name in any case, so it is not scored.",
-    "skipped": "The reference has not outlined this structure, so the protocol skips it.",
+    "skipped": "The reference has not outlined this structure, so it is skipped.",
+    "no_volume": "The case has no {role}, so the measures that need one are blank.",
+    "outside_dose": "{percent:.3g} % of the {side} outline ({volume_cc:.3g} mL) lies outside the dose grid, and "
+    "counts as 0 Gy.",
+    "outside_image": "{percent:.3g} % of the {side} outline lies outside the image, and is left out of its values.",
     "closed_border": 'The image border cuts the segment, and the cut faces count as surface: border="open" leaves them '
     "out.",
     "open_border": "The image border cuts the segment, and the cut faces are left out of the distances.",

@@ -18,6 +18,7 @@ from segment_comparison.geometry.voxels.runs import Runs
 from segment_comparison.measures import reductions
 from segment_comparison.measures.comparison import SIDES, Comparison, slice_axis
 from segment_comparison.measures.distribution import TIE_FACTOR
+from segment_comparison.measures.dose import DOSE, DOSE_MEASURES, INTENSITY, INTENSITY_MEASURES
 from segment_comparison.measures.measure import Measure, amount_measure, overlap_measure
 
 
@@ -144,6 +145,19 @@ ON_REQUEST = {
                 lambda c: (c.voxel_counts.reference - c.voxel_counts.shared) * c.lattice.voxel_mm3,
             ),
         ),
+    ),
+    DOSE: Request(
+        "Dose (needs a dose)",
+        "The dose was interpolated linearly at points throughout each outline, at most 2 mm apart, and taken as 0 Gy "
+        "outside its grid. Dx was the lowest dose in the hottest x % or x mL, and Vx the part that received x Gy or "
+        "more. Differences are test minus reference.",
+        DOSE_MEASURES,
+    ),
+    INTENSITY: Request(
+        "Image values (needs an image)",
+        "The image's mean and highest value were those of the voxels whose centres lay in each outline. Differences "
+        "are test minus reference.",
+        INTENSITY_MEASURES,
     ),
 }
 """By the names that `measures=` takes."""

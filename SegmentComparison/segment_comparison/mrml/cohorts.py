@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from segment_comparison.api.batch import batch
+from segment_comparison.api.batch import batch, preview_batch
 from segment_comparison.api.cohort_result import CohortResult
 from segment_comparison.api.compare import Result
-from segment_comparison.api.study import ONLY_CASE, StudyResult, study
+from segment_comparison.api.study import ONLY_CASE, StudyResult, preview_study, study
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.grid import apply
 from segment_comparison.geometry.segmentation import Segmentation
@@ -38,6 +38,7 @@ from segment_comparison.views.colours import category_colours
 from segment_comparison.views.hot_spots import hausdorff_pair
 
 if TYPE_CHECKING:
+    from segment_comparison.api.preview import Preview
     from segment_comparison.mrml.review.review import SceneReview
 
 _GIVEN_NAME = "SegmentCompare.GivenName"
@@ -242,6 +243,16 @@ class CohortLogic:
         """As `planBatch`, for the arguments of `study`."""
         copier = Copier(self.scene, options)
         return partial(_with_tables, study, [copier.study_inputs(manifest)], copier.options)
+
+    def planPreview(self, *inputs: Any, isStudy: bool = False, **options: Any) -> Work:
+        """As `planBatch`, or if it `isStudy` as `planStudy`, for a dry run on files that compares nothing."""
+
+        def work(progress: Progress) -> "Preview":
+            preview = (preview_study if isStudy else preview_batch)(*inputs, **options)
+            repr(preview)  # Its tables are made here, off the main thread.
+            return preview
+
+        return work
 
     def showTable(self, result: CohortResult, name: str, tableNode: Node | None = None) -> Node:
         """The table `name` of `result.tables`, such as "worst", in `tableNode` or in a new node."""

@@ -86,7 +86,7 @@ class SegmentCompareLogic(CohortLogic):
             Is called with (steps done, steps in all), and stops the work by raising `Cancelled`.
         **options
             `protocol` and the other options of `segment_comparison.compare`. `region` and `within` may be a markups
-            ROI, an input node or (node, segment), and `image` a volume node.
+            ROI, an input node or (node, segment), and `image` and `dose` volume nodes.
 
         Returns
         -------
@@ -234,6 +234,10 @@ class SegmentCompareLogic(CohortLogic):
         `chartNode` is the node to update, and `result` and `segment` are as for `showModel`.
         """
         return views.write_histogram(self.scene, self._checked(result, segment, chartNode, CHART), chartNode)
+
+    def showDoseHistogram(self, result: Result, segment: Structure = None, chartNode: Node | None = None) -> Node:
+        """Both dose-volume histograms, for a result with a dose. The parameters are as for `showHistogram`."""
+        return views.write_dose_histogram(self.scene, self._checked(result, segment, chartNode, CHART), chartNode)
 
     def showHotSpots(
         self,

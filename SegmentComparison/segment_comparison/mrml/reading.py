@@ -37,7 +37,7 @@ _NO_VOXELS = Mask(Runs.empty(), np.eye(4))
 # Slicer gives these to any labelmap, so their names ("tissue", "bone") say nothing about its content.
 _GENERIC_TABLES = re.compile(r"Generic(Anatomy)?Colors|Nonsemantic|ChartColors|Rainbow|Slicer3_2010_Label_Colors")
 REGION_ROLES = ("region", "within")
-INPUT_ROLES = ("reference", "test", "image", *REGION_ROLES)
+INPUT_ROLES = ("reference", "test", "image", "dose", *REGION_ROLES)
 INPUT_NODE_TYPES = (
     "vtkMRMLSegmentationNode",
     "vtkMRMLLabelMapVolumeNode",
@@ -262,8 +262,8 @@ def is_node(value: object) -> bool:
 
 def copy_for(role: str, node: Node, only: str | int | None = None, reading: ReadOptions = DEFAULT_READING) -> NodeCopy:
     """Read a node for one of the `INPUT_ROLES`: all of it, or the segment that `only` names."""
-    if role == "image":
-        return _geometry_of(node)
+    if role in ("image", "dose"):
+        return _volume_copy(node, role, role == "dose" or reading.needs_image_values)
     as_region = role in REGION_ROLES
     if not any(map(node.IsA, REGION_NODE_TYPES if as_region else INPUT_NODE_TYPES)):
         raise InputError(
@@ -286,13 +286,20 @@ def copy_for(role: str, node: Node, only: str | int | None = None, reading: Read
     )
 
 
-def _geometry_of(node: Node) -> NodeCopy:
-    """A volume's grid without its voxels."""
+def _volume_copy(node: Node, role: str, with_values: bool) -> NodeCopy:
+    """A volume's grid, and its values only if a measure needs them."""
     if not node.IsA("vtkMRMLVolumeNode"):
-        raise InputError(f"The image {node.GetName()} is a {node.GetClassName()}: choose a volume.")
-    return NodeCopy(
-        Segmentation(node.GetName(), (), volume_grid(node), identity=node.GetID()), placement_of(node), None
-    )
+        raise InputError(f"The {role} {node.GetName()} is a {node.GetClassName()}: choose a volume.")
+    local = Segmentation(node.GetName(), (), volume_grid(node), identity=node.GetID())
+    if with_values:
+        parent = node.GetParentTransformNode()
+        if node.GetImageData().GetNumberOfScalarComponents() > 1 or (parent and not parent.IsTransformToWorldLinear()):
+            raise InputError(
+                f"The {role} {node.GetName()} has several values per voxel, or a transform that bends it: choose a "
+                "scalar volume, and harden its transform."
+            )
+        local = replace(local, grey_values=np.array(voxel_view(node.GetImageData())))
+    return NodeCopy(local, placement_of(node), None)
 
 
 def _read_model(node: Node) -> Segmentation:

@@ -14,6 +14,7 @@ from segment_comparison.geometry.grid import apply
 from segment_comparison.geometry.segmentation import Mask, Segment, Shape, content_of
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.measures.catalogue import LEADING
+from segment_comparison.measures.dose import INTENSITY
 from segment_comparison.mrml.reading import INPUT_ROLES, NodeCopy, copy_for, is_node
 from segment_comparison.mrml.types import Node
 from segment_comparison.storage import stored_object
@@ -41,6 +42,8 @@ class Fingerprint:
 def fingerprint_of(copy: NodeCopy) -> Fingerprint:
     digest, grid = hashlib.sha256(), copy.local.grid
     digest.update(repr(grid and grid.shape).encode())
+    if copy.local.grey_values is not None:
+        digest.update(np.ascontiguousarray(copy.local.grey_values).data)
     boxes = [] if grid is None else [apply(grid.affine, _PROBES * grid.shape)]
     for segment in copy.local.segments:
         digest.update(_identity(segment).encode())
@@ -142,7 +145,12 @@ def is_out_of_date(node: Node) -> bool:
 def _reading(options: Mapping[str, Any], named_values: frozenset[int]) -> ReadOptions:
     # The node was accepted then, perhaps by an earlier version, so its background is not questioned now.
     background = options.get("background", None if 0 in named_values else 0)
-    return ReadOptions(threshold=options.get("threshold"), background=background, named_values=named_values)
+    return ReadOptions(
+        threshold=options.get("threshold"),
+        background=background,
+        named_values=named_values,
+        needs_image_values=INTENSITY in options.get("measures", ()),
+    )
 
 
 def _parsed(document: dict[str, Any], node: Node) -> StoredResult:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.colours import is_colour, label_title, number_in
-from segment_comparison.names import name_key
+from segment_comparison.names import name_key, spelling_keys
 from segment_comparison.pairing.labels import IGNORE, MISSED, Definition, LabelMap, Link, Member
 
 # Slicer gives every new segment the code for "Tissue".
@@ -62,8 +62,9 @@ class Listing:
         return {entry.label: entry for entry in self.entries if not entry.name and entry.label is not None}
 
     def named(self, name: str) -> list[int]:
-        """The segments of that name, or those spelled exactly so if there are several."""
+        """The segments of that name in any spelling. If there are several, those that are spelled most like it."""
         alike = self._by_name.get(name_key(name), [])
+        alike = alike or sorted({index for key in spelling_keys(name) for index in self._by_spelling.get(key, ())})
         return [index for index in alike if self.entries[index].name == name] or alike
 
     def numbered(self, label: int) -> list[int]:
@@ -92,6 +93,14 @@ class Listing:
         for index, entry in enumerate(self.entries):
             if entry.name:
                 found.setdefault(name_key(entry.name), []).append(index)
+        return found
+
+    @cached_property
+    def _by_spelling(self) -> dict[object, list[int]]:
+        found: dict[object, list[int]] = {}
+        for index, entry in enumerate(self.entries):
+            for key in spelling_keys(entry.name) if entry.name else ():
+                found.setdefault(key, []).append(index)
         return found
 
     @cached_property

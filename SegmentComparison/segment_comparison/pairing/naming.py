@@ -11,7 +11,15 @@ from pathlib import Path
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.colours import is_colour, number_in
 from segment_comparison.inputs.sources import label_names
-from segment_comparison.names import listed, name_key, name_words, state_other_sides, tell_apart
+from segment_comparison.names import (
+    listed,
+    name_key,
+    name_words,
+    spelling_groups,
+    spelling_keys,
+    state_other_sides,
+    tell_apart,
+)
 from segment_comparison.pairing.labels import Definition, LabelMap, Member, distinct_tables, label_map_of, members_of
 from segment_comparison.pairing.listing import Key, Listing, Part, parts_of
 
@@ -95,10 +103,27 @@ class Naming:
         wanted = [name for each in self.declared for name in (each.name, *each.synonyms)]
         parts = parts_of(listing, self.label_map_for(listing), is_reference, wanted)
         if self.declared:
-            parts = _under_declared_names(parts, self.declared_names)
+            parts = _under_declared_names(parts, self._other_spellings(parts) | self.declared_names)
         if self.exact_names:
             return [each._replace(key=("name", each.title)) if each.key in self.exact_names else each for each in parts]
         return parts
+
+    def _other_spellings(self, parts: list[Part]) -> dict[Key, tuple[int, str]]:
+        """As `declared_names`, for the `parts` that spell a name of just one structure in another way."""
+        found = {}
+        for part in (each for each in parts if each.key[0] == "name"):
+            meant = {name for key in spelling_keys(part.title) for name in self._declared_spellings.get(key, ())}
+            if len(meant) == 1:
+                found[part.key] = len(self.declared_names), meant.pop()
+        return found
+
+    @cached_property
+    def _declared_spellings(self) -> dict[object, set[str]]:
+        found: dict[object, set[str]] = {}
+        for each in self.declared:
+            for key in (key for name in (each.name, *each.synonyms) for key in spelling_keys(name)):
+                found.setdefault(key, set()).add(each.name)
+        return found
 
     def key(self, part: Part) -> Key:
         return self.aliases[part.key][0] if part.key in self.aliases else part.key
@@ -145,7 +170,8 @@ def survey(
     if exact_names := _names_told_apart(found):
         naming = replace(naming, exact_names=exact_names)
         found = _parts(naming, listings)
-    aliases, own = _same_codes(found, symmetric) | _single_structure(found), naming.declared_names
+    aliases = _straight(_same_codes(found, symmetric) | _single_structure(found) | _same_spellings(found))
+    own = naming.declared_names
     # No guess joins two structures that the protocol tells apart.
     joined = Counter(target for key, (target, _) in aliases.items() if key in own)
     naming = replace(naming, aliases={key: to for key, to in aliases.items() if joined[to[0]] + (to[0] in own) < 2})
@@ -278,6 +304,27 @@ def _single_structure(found: _Sides) -> dict[Key, tuple[Key, str]]:
         return {}
     reason = "binary masks" if len(values) == len(keys) else "the only segments"
     return dict.fromkeys(keys[1:], (keys[0], reason)) if keys else {}
+
+
+def _same_spellings(found: _Sides) -> dict[Key, tuple[Key, str]]:
+    """Names that differ only in word order or in how the side is written, unless an input has two of them."""
+    inputs = [{part.title: part.key for part in parts if part.key[0] == "name"} for side in found for _, parts in side]
+    key_of = {title: key for own in inputs for title, key in own.items()}
+    aliases = {}
+    for titles in spelling_groups(key_of):
+        first, *others = dict.fromkeys(map(key_of.__getitem__, titles))
+        if others and all(len(own.keys() & titles) < 2 for own in inputs):
+            aliases.update(dict.fromkeys(others, (first, "spellings of one name")))
+    return aliases
+
+
+def _straight(aliases: dict[Key, tuple[Key, str]]) -> dict[Key, tuple[Key, str]]:
+    """Where two rules form a chain, each key stands for its end. Every rule points to a key that came earlier."""
+
+    def end(key: Key, steps: int) -> Key:
+        return end(aliases[key][0], steps - 1) if steps and key in aliases else key
+
+    return {key: (end(target, len(aliases)), reason) for key, (target, reason) in aliases.items()}
 
 
 def _same_codes(found: _Sides, symmetric: bool) -> dict[Key, tuple[Key, str]]:

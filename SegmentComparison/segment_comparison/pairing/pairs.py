@@ -359,7 +359,11 @@ def _joined(owner: Segmentation, members: tuple[int, ...], name: str, inputs: li
 
 
 def overlapping_segments(
-    reference: Segmentation, test: Segmentation, own: Iterable[int], others: Iterable[int]
+    reference: Segmentation,
+    test: Segmentation,
+    own: Iterable[int],
+    others: Iterable[int],
+    least_dice: float = _LEAST_DICE,
 ) -> dict[int, int]:
     """Pair the reference's segments at the positions `own` with the test's at `others`, the highest Dice first."""
     try:
@@ -377,7 +381,7 @@ def overlapping_segments(
             dices[one, other] = 2 * (runs & second[other]).count / (runs.count + second[other].count)
     partners: dict[int, int] = {}
     for one, other in sorted(dices, key=dices.__getitem__, reverse=True):
-        if dices[one, other] >= _LEAST_DICE and one not in partners and other not in partners.values():
+        if dices[one, other] >= least_dice and one not in partners and other not in partners.values():
             partners[one] = other
     return partners
 

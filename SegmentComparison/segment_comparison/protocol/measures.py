@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from segment_comparison.errors import InputError
 from segment_comparison.measures.catalogue import measures_for, percentile_measure
+from segment_comparison.measures.dose import DOSE, point_in_column, point_measures
 from segment_comparison.measures.on_request import ON_REQUEST
 from segment_comparison.names import name_key
 from segment_comparison.protocol.structures import Limit, checked_limit
@@ -38,7 +39,8 @@ def with_named_measures(protocol: "Protocol") -> dict[str, Any]:
         "leading": tuple(dict.fromkeys(column.name for column in leading)),
         "structures": structures,
         "limits": finder.limits(protocol.limits, "limits"),
-        "measures": tuple(finder.measures),
+        "measures": tuple(dict.fromkeys([*finder.measures, *[DOSE] * bool(finder.dose_points)])),
+        "dose_points": tuple(dict.fromkeys(finder.dose_points)),
         "percentiles": tuple(finder.percentiles),
     }
 
@@ -48,6 +50,7 @@ class _Finder:
 
     def __init__(self, protocol: "Protocol") -> None:
         self.measures, self.percentiles = list(protocol.measures), list(protocol.percentiles)
+        self.dose_points = list(protocol.dose_points)
         self._own = [each.name for each in protocol.own_measures]
         self._groups = {each.name: name for name, request in ON_REQUEST.items() for each in request.measures}
         computed = measures_for(protocol)
@@ -64,6 +67,9 @@ class _Finder:
         if not found and (percentile := _PERCENTILE.fullmatch(wanted)) and float(percentile[1]) <= 100:
             self.percentiles += {float(percentile[1])} - {*self.percentiles}
             found = [percentile_measure(float(percentile[1])).column]
+        if not found and (point := point_in_column(name)):
+            self.dose_points.append(point)
+            found = [each.column for each in point_measures(point) if name_key(each.name) == wanted]
         if not found:
             names = list(dict.fromkeys(each.name for each in self._columns))
             near = difflib.get_close_matches(name.lower(), names, 2)

@@ -19,6 +19,7 @@ from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.inputs.sources import read_segmentation
 from segment_comparison.measures.catalogue import LEADING, measures_for
 from segment_comparison.measures.conventions import ALL, CONVENTIONS, REFERENCE_SLICES, Convention
+from segment_comparison.measures.dose import DOSE, INTENSITY, dose_point
 from segment_comparison.measures.measure import Measure
 from segment_comparison.measures.on_request import ON_REQUEST
 from segment_comparison.names import listed, name_key
@@ -189,6 +190,22 @@ class Protocol:
         "The structures to compare, each with its synonyms or label values, tolerance, slices and limits.",
         parse_structures,
     )
+    if_absent: str | None = _choice(
+        None,
+        "If the reference lacks it",
+        "Whether a structure that the reference has not outlined is skipped and counted, or scored as extra. By "
+        "default it is skipped if the reference is a structure set. A structure's own rule comes first.",
+        {"": "Skip it in a structure set", "skip": "Skip it", "score": "Score it as extra"},
+    )
+    dose_points: tuple[str, ...] = _option(
+        (),
+        "Dose points",
+        "Points of the dose-volume histogram besides the mean, D2, D95 and D0.03cc, such as D50, D2cc, V40Gy or "
+        "V40Gy[cc].",
+        lambda value, key: tuple(dict.fromkeys(dose_point(str(each), key).title for each in split_list(value, "[,;]"))),
+        "POINT,...",
+        several="commas",
+    )
     miss_distance: float | str = _option(
         math.inf,
         "Miss distance (mm)",
@@ -307,7 +324,7 @@ class Protocol:
         for key, option in OPTIONS.items():
             if (value := getattr(self, key)) is not option.default:
                 vars(self)[key] = option.default if is_unset(value := _plain(value)) else option.parse(value, key)
-        if self.leading != LEADING or self.limits or self.structures or self.own_measures:
+        if self.leading != LEADING or self.limits or self.structures or self.own_measures or self.dose_points:
             vars(self).update(with_named_measures(self))
         self.reading  # noqa: B018 (it refuses values that no reader can use)
 
@@ -367,6 +384,15 @@ class Protocol:
     def own_measures(self) -> list[Measure]:
         return [each for each in self.measures if isinstance(each, Measure)]
 
+    def for_cases(self, has_image: bool, has_dose: bool) -> "Protocol":
+        """With the dose measures if any case `has_dose`. Measures that no case has the volume for are refused."""
+        for name, is_given, option in ((DOSE, has_dose, "dose"), (INTENSITY, has_image, "image")):
+            if name in self.measures and not is_given:
+                raise InputError(
+                    f"The {name} measures need the {option}: give --{option} ({option}=), or leave them out."
+                )
+        return replace(self, measures=(*self.measures, DOSE)) if has_dose and DOSE not in self.measures else self
+
     def measure(self, name: str) -> Measure:
         """The one that fills the column `name`."""
         if found := [each for each in measures_for(self) if each.name == name]:
@@ -392,7 +418,14 @@ class Protocol:
         """What the readers need to know."""
         named_values = LabelMap(tuple(self.declared)).values | (self.labels.values if self.labels else frozenset())
         return ReadOptions(
-            self.spacing, self.pixel_size, self.threshold, None, self.background, self.mesh_space, named_values
+            self.spacing,
+            self.pixel_size,
+            self.threshold,
+            None,
+            self.background,
+            self.mesh_space,
+            named_values,
+            INTENSITY in self.measures,
         )
 
     @cached_property

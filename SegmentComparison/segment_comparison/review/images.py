@@ -1,7 +1,6 @@
 """Whether an image is the one behind a case's outlines, and the window in which to show it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +8,9 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import same_space
 from segment_comparison.geometry.grid import Floats, Grid, apply, spacing_mm
 from segment_comparison.geometry.segmentation import Mask, Segmentation
+from segment_comparison.geometry.volume import Volume
 from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.geometry.voxels.runs import to_indices
-from segment_comparison.inputs.volumes import Volume
 
 Window = tuple[float, float]
 """Its width and its level."""
@@ -19,19 +18,15 @@ Window = tuple[float, float]
 _LUNG, _SOFT_TISSUE, _BONE = (1500.0, -600.0), (400.0, 40.0), (1800.0, 400.0)
 _AIR_BELOW_HU, _LUNG_BELOW_HU, _BONE_ABOVE_HU = -800, -400, 220
 _SAMPLES = 50_000
+_MISFIT = "The case's image does not fit the outlines, as {}, so it is not shown."
 _OTHER_GRID = "The image has another grid than the outlines: check that it is this patient's."
 
 
 def fitted(image: Volume, inputs: Sequence[Segmentation], hull_mm: Floats) -> tuple[Volume, str]:
     """`image` in the place of the `inputs`, and a doubt. `InputError` says why outlines within `hull_mm` do not fit."""
-    grids = [each.grid for each in inputs if each.grid]
-    if not (image.is_located and inputs[0].is_located):
-        if not grids or grids[0].shape != image.grid.shape:
-            raise _misfit("one of them has no position, and their sizes differ")
-        return replace(image, grid=grids[0]), ""
-    frames = {each.frame_of_reference for each in inputs} - {None}
-    if image.frame_of_reference and frames and image.frame_of_reference not in frames:
-        raise _misfit("it belongs to another DICOM frame of reference")
+    if not (image := image.placed(inputs, _MISFIT)).is_located:
+        return image, ""
+    grids, frames = [each.grid for each in inputs if each.grid], {each.frame_of_reference for each in inputs} - {None}
     if any(_covers_the_same(grid, image.grid) for grid in grids):
         return image, ""
     if any(sorted(grid.shape) == sorted(image.grid.shape) for grid in grids):
@@ -57,7 +52,7 @@ def _covers_the_same(grid: Grid, image: Grid) -> bool:
 
 
 def _misfit(cause: str) -> InputError:
-    return InputError(f"The case's image does not fit the outlines, as {cause}, so it is not shown.")
+    return InputError(_MISFIT.format(cause))
 
 
 def window_for(image: Volume, structure: Mask) -> Window:

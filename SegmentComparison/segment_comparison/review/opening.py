@@ -14,8 +14,8 @@ from segment_comparison.evaluation.read_case import ReadCase
 from segment_comparison.geometry.grid import Floats
 from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation, is_open_mesh
 from segment_comparison.geometry.solid import Solid
+from segment_comparison.geometry.volume import Volume
 from segment_comparison.geometry.voxels.runs import union
-from segment_comparison.inputs.volumes import Volume
 from segment_comparison.review.editing import Editable, Parts, new_part
 from segment_comparison.review.images import Window, fitted, window_for
 from segment_comparison.review.reader import Reader

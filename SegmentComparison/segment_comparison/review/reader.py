@@ -9,7 +9,8 @@ from typing import Any
 
 from segment_comparison.evaluation.case import Case, Failure
 from segment_comparison.evaluation.read_case import ReadCase, read_item
-from segment_comparison.inputs.volumes import Volume, read_volume_file
+from segment_comparison.geometry.volume import Volume
+from segment_comparison.inputs.volumes import read_volume_file
 from segment_comparison.protocol.protocol import Protocol
 
 Wanted = tuple[Case, Iterable[int]]

@@ -20,7 +20,9 @@ from segment_comparison.inputs.values import check_segment_count
 from segment_comparison.names import listed
 from segment_comparison.paths import absolute
 
-_USE_BATCH = "name one file, or use batch if the folder holds one file per case"
+_USE_BATCH = (
+    "name one file, or use batch if the folder holds one file per case, with FOLDER/{case}.nii.gz for nested ones"
+)
 _RAW = (".raw", ".raw.gz", ".zraw")
 # A .vtm file keeps its pieces in a folder of its own name.
 _DATA_ENDINGS = {".hdr": (".img", ".img.gz"), ".mhd": _RAW, ".nhdr": _RAW, ".vtm": ("",)}

@@ -8,7 +8,7 @@ import slicer
 
 from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation, is_open_mesh
 from segment_comparison.geometry.solid import Solid
-from segment_comparison.inputs.volumes import Volume
+from segment_comparison.geometry.volume import Volume
 from segment_comparison.mrml.reading import copy_for
 from segment_comparison.mrml.types import Node, Scene
 from segment_comparison.mrml.writing.outputs import (

@@ -24,6 +24,7 @@ from segment_comparison.table import readable, segment_title
 from segment_comparison.views import colours
 from segment_comparison.views.colours import OVER, UNDER, default_range
 from segment_comparison.views.distance_surface import DistanceSurface, distance_surface
+from segment_comparison.views.dose_histogram import DOSE_TITLE, VOLUME_TITLE, dose_histogram
 from segment_comparison.views.histogram import CURVE_TITLES, histogram
 from segment_comparison.views.hot_spots import HotSpot, hausdorff_pair
 from segment_comparison.views.sides import difference
@@ -211,6 +212,16 @@ def _mesh(solid: Solid) -> Shape:
 
 def _voxels(solid: Solid) -> Mask:
     return Mask(solid.voxels, solid.lattice.affine)
+
+
+def write_dose_histogram(scene: Scene, comparison: Comparison, node: Node | None) -> Node:
+    view = dose_histogram(comparison)
+    series = [
+        Series(side.capitalize(), view.doses_gy, own, colours.SIDE_COLOURS[side]) for side, own in view.percents.items()
+    ]
+    return write_chart(
+        scene, Chart(segment_title(view.name), DOSE_TITLE, VOLUME_TITLE, series), node, "Dose-volume histograms"
+    )
 
 
 def _histogram_chart(comparison: Comparison) -> Chart:

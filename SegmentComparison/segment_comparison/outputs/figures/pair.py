@@ -1,4 +1,4 @@
-"""The figures of one pair: distance map, cumulative histogram and worst slice."""
+"""The figures of one pair: distance map, cumulative histogram, dose-volume histograms and worst slice."""
 
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from segment_comparison.outputs.tables import Origin
 from segment_comparison.table import segment_title
 from segment_comparison.views.colours import AGREED, EXTRA, MISSED, SIDE_COLOURS
 from segment_comparison.views.distance_map import DistanceMap, Ring, distance_map
+from segment_comparison.views.dose_histogram import DOSE_TITLE, VOLUME_TITLE, DoseHistogram
 from segment_comparison.views.histogram import CURVE_TITLES, Histogram, histogram
 from segment_comparison.views.hot_spots import Pixels, WorstSlice
 
@@ -72,6 +73,20 @@ def histogram_figure(view: Histogram) -> Figure:
     style(axes, f"Distance ({view.unit})", view.share_title)
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=SMALL_POINTS)
     _title(figure, view.name, "cumulative histogram")
+    return figure
+
+
+def dose_figure(view: DoseHistogram) -> Figure:
+    figure = new_figure(5.2, 3.6)
+    axes = figure.add_subplot()
+    for side, percents in view.percents.items():
+        width = 2.4 if side == "reference" else 1.3
+        axes.plot(view.doses_gy, percents, color=SIDE_COLOURS[side], lw=width, label=side.capitalize(), clip_on=False)
+    axes.set(xlim=(0, view.doses_gy[-1]), ylim=(0, 100))
+    style(axes, DOSE_TITLE, VOLUME_TITLE)
+    if view.percents:
+        figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=SMALL_POINTS)
+    _title(figure, view.name, "dose-volume histograms")
     return figure
 
 

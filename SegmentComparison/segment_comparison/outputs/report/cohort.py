@@ -16,6 +16,7 @@ from segment_comparison.names import listed
 from segment_comparison.outputs.figures.canvas import save_figure, short_name
 from segment_comparison.outputs.figures.rows import HeatMap, heat_map_figure
 from segment_comparison.outputs.report import summaries
+from segment_comparison.outputs.report.commissioning import dose_section, record_section
 from segment_comparison.outputs.report.page import Picture, Where, where, write_page
 from segment_comparison.outputs.report.ratings import ratings_section
 from segment_comparison.paths import file_name
@@ -88,7 +89,9 @@ def _sections(content: summaries.Content, is_bounded: bool) -> list[summaries.Se
     boxes, volumes, maps = (_MOST_BOX_FIGURES, _MOST_VOLUME_FIGURES, _MOST_HEAT_MAPS) if is_bounded else (None,) * 3
     is_study = content.cohort.is_study
     return [
+        record_section(content, content.protocol),
         summaries.summary_section(content),
+        dose_section(content, content.protocol),
         ratings_section(content),
         problems_section(content),
         summaries.box_section(content, boxes),

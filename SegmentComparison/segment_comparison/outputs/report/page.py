@@ -18,7 +18,7 @@ from segment_comparison.measures.catalogue import LEADING
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.measures.notes import grouped_notes
 from segment_comparison.outputs.figures.canvas import rendered
-from segment_comparison.outputs.figures.pair import histogram_figure, map_figure, slice_figure
+from segment_comparison.outputs.figures.pair import dose_figure, histogram_figure, map_figure, slice_figure
 from segment_comparison.outputs.figures.rows import Points, scatter_matrix_figure, three_axis_figure
 from segment_comparison.outputs.tables import Origin
 from segment_comparison.progress import Heartbeat, no_heartbeat
@@ -27,12 +27,14 @@ from segment_comparison.storage import replacing
 from segment_comparison.table import Column, Table, cell_text, segment_title
 from segment_comparison.version import __version__
 from segment_comparison.views.distance_map import distance_map
+from segment_comparison.views.dose_histogram import dose_histogram
 from segment_comparison.views.histogram import histogram
 from segment_comparison.views.hot_spots import HotSpot, hot_spots, worst_slice
 
 _LONGEST_FILE_STEM = 80
 Rows = Sequence[Mapping[str, object]]
 WORST_STRUCTURES = 4
+_MOST_DOSE_PICTURES = 12
 _FIRST_MEASURES = 10
 _MEASURES_PER_TABLE = 8
 
@@ -130,6 +132,12 @@ def where(title: str, comparison: Comparison) -> Where:
     )
 
 
+def dose_picture(title: str, comparison: Comparison) -> Picture:
+    """Both dose-volume histograms of `comparison`, under this `title`."""
+    view = dose_histogram(comparison)
+    return Picture(partial(dose_figure, view), f"{title} dose", f"The dose-volume histograms of {title}.")
+
+
 def _hot_spot_table(spots: list[HotSpot], unit: str, is_2d: bool) -> tuple[list[Column], Rows]:
     axes, to_axes = "R, A, S", np.eye(3)
     if unit == "px":
@@ -172,6 +180,7 @@ def write_pair_report(
     behind = {id(row): each for row, each in zip(rows, comparisons, strict=True)}
     measured = [row for row in rows if behind[id(row)].directed and row["convention"] == conventions[0]]
     worst = [behind[id(row)] for row in worst_in_turn(measured, table.leading, WORST_STRUCTURES)]
+    with_dose = [behind[id(row)] for row in measured if "dose" in behind[id(row)].volumes]
     failed = [f"{row['segment']} fails {row['failed_limits']}." for row in rows if row.get("failed_limits")]
     write_page(
         path,
@@ -190,6 +199,8 @@ def write_pair_report(
         measured=len(measured),
         shown_convention=conventions[0] if len(conventions) > 1 else None,
         places=[where(segment_title(each.name), each) for each in worst],
+        doses=[dose_picture(segment_title(each.name), each) for each in with_dose[:_MOST_DOSE_PICTURES]],
+        more_doses=len(with_dose) > _MOST_DOSE_PICTURES,
         methods=methods,
     )
 

@@ -12,6 +12,7 @@ from segment_comparison.evaluation.case import KIND, METHOD, Cohort
 from segment_comparison.measures.comparison import SCORED, Comparison
 from segment_comparison.outputs.figures.rows import EVERY_POINT_UP_TO, Box, VolumePairs, bland_altman_figure, box_figure
 from segment_comparison.outputs.report.page import Picture, Rows, Where, overview, overview_measures
+from segment_comparison.protocol.protocol import Protocol
 from segment_comparison.statistics.groups import BASIS, FEW_CASES, INTERVAL, SEGMENT, Group, volume_columns
 from segment_comparison.statistics.summary import PASS_RATES, counts, found_text
 from segment_comparison.statistics.volumes import limits_of_agreement, volumes_of
@@ -60,6 +61,7 @@ class Section:
 @dataclass(frozen=True, eq=False)
 class Content:
     cohort: Cohort
+    protocol: Protocol
     tables: Mapping[str, Table]
     groups: Sequence[Group]
     """Those that the summary describes."""

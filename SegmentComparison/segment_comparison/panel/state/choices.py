@@ -39,8 +39,8 @@ _NODE_CLASS = "vtkMRMLScriptedModuleNode"
 _LARGEST_LABELS_BYTES = 10_000_000
 _PLACES = (
     *("labels_path", "region_path", "within_path"),
-    *("batch_reference", "batch_folders", "batch_manifest", "batch_images", "batch_out"),
-    *("study_folders", "study_manifest", "study_images", "study_out"),
+    *("batch_reference", "batch_folders", "batch_manifest", "batch_images", "batch_doses", "batch_out"),
+    *("study_folders", "study_manifest", "study_images", "study_doses", "study_out"),
 )
 """The choices that are paths. Folders are often named after patients, so a scene holds only a key to them."""
 PROTOCOL_CHOICES = (
@@ -48,7 +48,15 @@ PROTOCOL_CHOICES = (
     *("region", "region_margin_mm", "region_path", "within", "within_path"),
 )
 _DISPLAY_CHOICES = (
-    *("show_surface", "show_outlines", "show_hot_spots", "show_line", "show_difference", "show_histogram"),
+    *(
+        "show_surface",
+        "show_outlines",
+        "show_hot_spots",
+        "show_line",
+        "show_difference",
+        "show_histogram",
+        "show_dose_histogram",
+    ),
     *("hide_inputs", "side", "signed", "colour_limit_mm"),
 )
 _SIGNATURE_OF_FORMAT_1 = (
@@ -98,6 +106,9 @@ class Choices:
     region_segment: str | int | None = _shapes_numbers(None)
     within: str = _shapes_numbers("")
     within_segment: str | int | None = _shapes_numbers(None)
+    image: str = _shapes_numbers("")
+    dose: str = _shapes_numbers("")
+    """`NODE` if the pair has one."""
     region_path: str = _shapes_numbers("")
     within_path: str = _shapes_numbers("")
     labels_path: str = _shapes_numbers("")
@@ -110,6 +121,7 @@ class Choices:
     show_line: bool = False
     show_difference: bool = False
     show_histogram: bool = False
+    show_dose_histogram: bool = False
     hide_inputs: bool = True
     side: str = ""
     signed: bool = True
@@ -121,11 +133,13 @@ class Choices:
     batch_folders: tuple[str, ...] | None = None
     batch_manifest: str = ""
     batch_images: str = ""
+    batch_doses: str = ""
     batch_out: str = ""
     study_source: str = "folders"
     study_folders: tuple[str, ...] | None = None
     study_manifest: str = ""
     study_images: str = ""
+    study_doses: str = ""
     study_out: str = ""
     save_consensus: bool = False
 

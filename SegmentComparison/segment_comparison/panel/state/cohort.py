@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segment_comparison.api.cohort_result import CohortResult
 from segment_comparison.errors import InputError, MissingPackageError
+from segment_comparison.inputs.patterns import is_pattern
 from segment_comparison.mrml.logic import SegmentCompareLogic
 from segment_comparison.mrml.types import Node
 from segment_comparison.panel.state.choices import OTHER_CHOICES, Store, _, labels_digest
@@ -18,6 +19,9 @@ from segment_comparison.panel.state.worker import Worker
 from segment_comparison.paths import expanded
 from segment_comparison.progress import Progress
 from segment_comparison.table import Column, Row, Table
+
+if TYPE_CHECKING:
+    from segment_comparison.api.preview import Preview
 
 KINDS = ("batch", "study")
 _TABLES = {"batch": ("summary", "tests", "worst"), "study": ("summary", "worst")}
@@ -41,7 +45,7 @@ class CohortState:
         self._tables: list[object] = []
 
     def set_node(self, role: str, node: Node | None) -> None:
-        """For a run on the scene's nodes, choose the `reference` or the `image`."""
+        """For a run on the scene's nodes, choose the `reference`, the `image` or the `dose`."""
         self._store.set_nodes(**{f"{self.kind}_{role}": node})
 
     def node(self, role: str) -> Node | None:
@@ -54,6 +58,16 @@ class CohortState:
     @property
     def outlines(self) -> list[Node]:
         return [node for node in self._store.nodes(f"{self.kind}_outlines") if node is not self.node("reference")]
+
+    def preview(self, show: Callable[["Preview"], None]) -> None:
+        """Hand over what a run would compare. It needs no output folder."""
+        try:
+            call = self._call()
+        except InputError as error:
+            self.worker.fail(error)
+            return
+        work = self._logic.planPreview(*call.args, isStudy=self.kind == "study", **call.keywords)
+        self.worker.start(_("Finding the cases"), work, show)
 
     def why_not(self) -> str:
         """Why it cannot be run, or empty text."""
@@ -165,19 +179,19 @@ class CohortState:
     def _signature(self) -> str:
         return repr(self._call()) + labels_digest(self._store.choices)
 
-    def _call(self) -> Callable[..., Callable[[Progress], CohortResult]]:
+    def _call(self) -> partial[Callable[[Progress], CohortResult]]:
         choices = self._store.choices
         options = cohort_options(choices)
         if self._chosen("source") == "nodes":
-            return self._call_on_nodes(options | {"image": self.node("image")})
-        options["image"] = self._chosen("images") or None
+            return self._call_on_nodes(options | {"image": self.node("image"), "dose": self.node("dose")})
+        options |= {"image": self._chosen("images") or None, "dose": self._chosen("doses") or None}
         folders = getattr(choices, f"{self.kind}_folders") or []
         manifest = self._chosen("manifest") if self._chosen("source") == "manifest" else None
         if manifest == "":
             raise InputError(_("Choose a manifest: a CSV or xlsx file that lists the cases."))
         if self.kind == "study":
-            if not manifest and len(folders) < 2:
-                raise InputError(_("Add two or more folders, one per rater."))
+            if not manifest and len(folders) < 2 and not any(map(is_pattern, folders)):
+                raise InputError(_("Add two or more folders, one per rater, or a pattern with {rater}."))
             return partial(self._logic.planStudy, manifest or list(folders), **options)
         if not manifest and not self._chosen("reference"):
             raise InputError(_("Choose the folder of the reference segmentations."))
@@ -187,7 +201,7 @@ class CohortState:
             self._logic.planBatch, *([manifest] if manifest else [self._chosen("reference"), folders]), **options
         )
 
-    def _call_on_nodes(self, options: Mapping[str, Any]) -> Callable[..., Callable[[Progress], CohortResult]]:
+    def _call_on_nodes(self, options: Mapping[str, Any]) -> partial[Callable[[Progress], CohortResult]]:
         if self.kind == "study":
             if len(self.outlines) < 2:
                 raise InputError(_("Tick two or more raters' outlines."))

@@ -31,7 +31,7 @@ from segment_comparison.protocol.values import split_list
 
 STRUCTURE_COLUMNS = ("names", "values", "tolerance", "within", "if_absent", "limits")
 _CONTROLS = {name: option.title.partition(" (")[0] for name, option in OPTIONS.items()}
-_CONTROLS |= {"image": "Images", "out": "Output folder"}
+_CONTROLS |= {"image": "Images", "dose": "Dose", "out": "Output folder"}
 _PYTHON_ASIDE = re.compile(r"(?: \(|, such as )(\w+)=(?:[^)]*\)|\{.*\})")
 _OPTION = re.compile(r"""(?<!\S)(?:--([a-z-]+)( \w+)?|([a-z_]+)=("?\w+"?)?)""")
 
@@ -44,6 +44,10 @@ def pair_options(store: Store) -> dict[str, Any]:
             if node is None:
                 raise InputError(_("A region in Options has been deleted: choose another."))
             options[role] = node if segment is None else (node, segment)
+    for role in (role for role in ("image", "dose") if getattr(choices, role) == NODE):
+        if store.node(role) is None:
+            raise InputError(_("The image or the dose in Options has been deleted: choose another."))
+        options[role] = store.node(role)
     if choices.pairs:
         options["labels"] = _labels_by_hand(choices)
     return {name: value for name, value in options.items() if name not in COHORT_OPTIONS}

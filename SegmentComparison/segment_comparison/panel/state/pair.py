@@ -25,7 +25,8 @@ from segment_comparison.panel.state.worker import Worker
 from segment_comparison.table import Row, same_numbers
 
 _identity = itemgetter("segment", "convention")
-ROLES = (*SIDES, *REGION_ROLES)
+VOLUME_ROLES = ("image", "dose")
+ROLES = (*SIDES, *REGION_ROLES, *VOLUME_ROLES)
 _OUT_OF_DATE = " (out of date)"
 
 
@@ -45,7 +46,7 @@ class PairState:
     # Inputs
 
     def choose_input(self, role: str, node: Node | None, segment: Member | None = None) -> None:
-        changes: dict[str, Any] = {f"{role}_segment": segment}
+        changes: dict[str, Any] = {} if role in VOLUME_ROLES else {f"{role}_segment": segment}
         if role in SIDES:
             changes["has_chosen_inputs"] = True
             if node is not self._store.node(role):
@@ -82,7 +83,7 @@ class PairState:
             return _("Choose a test to compare with the reference.")
         try:
             pair_options(store)
-            for role, node in self._chosen_nodes().items():
+            for role, node in ((r, each) for r, each in self._chosen_nodes().items() if r not in VOLUME_ROLES):
                 titles, segment = self._titles(role), getattr(choices, f"{role}_segment")
                 if segment is not None and segment not in titles:
                     return _("The chosen segment is no longer in {name}: choose another.").format(name=node.GetName())

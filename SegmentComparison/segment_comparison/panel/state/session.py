@@ -202,7 +202,9 @@ class Session:
             compared = [node for role, node in self.pair.compared_nodes().items() if role in SIDES]
             others = [node for node in offered_nodes(self.scene) if node.GetClassName() != "vtkMRMLScalarVolumeNode"]
             hidden = [*compared, *others] if store.choices.hide_inputs else None
-            self._stage.arrange(hidden, shown.comparison if shown else None, store.node("histogram"))
+            self._stage.arrange(
+                hidden, shown.comparison if shown else None, store.node("dose_histogram") or store.node("histogram")
+            )
 
     def _on_change(self, *_event: object) -> None:
         self._scene_has_changed = True

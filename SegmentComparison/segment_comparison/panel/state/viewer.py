@@ -24,7 +24,7 @@ from segment_comparison.views.hot_spots import HotSpot, hot_spots
 from segment_comparison.views.sides import inner_point_mm
 
 STYLE_CHOICES = {"side", "signed", "colour_limit_mm"}
-VIEWS = ("outlines", "hot_spots", "line", "difference", "histogram")
+VIEWS = ("outlines", "hot_spots", "line", "difference", "histogram", "dose_histogram")
 """Each is the role of a node, which exists while the choice show_<view> is on."""
 
 _AS_WRITTEN = "SegmentCompare.AsWritten"
@@ -156,7 +156,11 @@ class Viewer:
         shown, logic = self.shown, self._logic
         has_no_voxels = shown is not None and (shown.comparison.has_open_mesh or shown.comparison.status == "unpaired")
         has_own_outlines = shown is not None and shown.is_from_files
-        is_useless = {"difference": has_no_voxels, "outlines": has_own_outlines}.get(view)
+        is_useless = {
+            "difference": has_no_voxels,
+            "outlines": has_own_outlines,
+            "dose_histogram": shown is not None and "dose" not in shown.comparison.volumes,
+        }.get(view)
         if not getattr(self._store.choices, f"show_{view}") or is_useless:
             self._remove(view)
         elif shown is not None:
@@ -170,6 +174,7 @@ class Viewer:
                 "line": logic.showHausdorffLine,
                 "difference": logic.showDifference,
                 "histogram": logic.showHistogram,
+                "dose_histogram": logic.showDoseHistogram,
             }[view]
             self._keep(view, write(shown.result, shown.comparison, self._unedited(view)))
 

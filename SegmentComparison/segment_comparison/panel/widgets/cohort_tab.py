@@ -11,6 +11,7 @@ from segment_comparison.panel.state.cohort import CohortState
 from segment_comparison.panel.state.inputs import node_titles, offered_nodes
 from segment_comparison.panel.widgets.controls import Chooser, Status, openInDesktop, plainToolTip, quietly
 from segment_comparison.panel.widgets.dialogs import showMethods
+from segment_comparison.panel.widgets.preview_dialog import showPreview
 from segment_comparison.panel.widgets.section import Host, Section
 from segment_comparison.panel.widgets.sheet_view import SheetView
 from segment_comparison.protocol.protocol import OPTIONS
@@ -26,9 +27,10 @@ class CohortTab(Section):
         sources = {"folders": _("In folders"), "manifest": _("Listed in a manifest"), "nodes": _("One, in this scene")}
         self.bindChooser(ui.source, f"{kind}_source", sources)
         self.bind(ui.images, f"{kind}_images")
+        self.bind(ui.doses, f"{kind}_doses")
         self.nodes = {
             role: Chooser(getattr(ui, f"{role}Node"), self.acting(partial(cohort.set_node, role)))
-            for role in ("reference", "image")
+            for role in ("reference", "image", "dose")
         }
         self._offered: list[Node] = []
         ui.nodes.setFixedHeight(_LIST_ROWS * (qt.QFontMetrics(ui.nodes.font).lineSpacing() + 4))
@@ -46,6 +48,8 @@ class CohortTab(Section):
         self.tables = Chooser(ui.shownTable, self.acting(partial(setattr, self, "_shown")))
         self.onClick(ui.reviewButton, lambda: self.session.review_run(kind))
         self.onClick(ui.addButton, self._addFolder)
+        self.onClick(ui.patternButton, self._addPattern)
+        self.onClick(ui.previewButton, lambda: cohort.preview(partial(showPreview, self)))
         self.onClick(ui.removeButton, self._removeFolder)
         self.onClick(ui.runButton, cohort.run)
         self.onClick(ui.reportButton, lambda: cohort.report(self.session.exporter, openInDesktop))
@@ -87,6 +91,8 @@ class CohortTab(Section):
             (ui.nodesLabel, ui.nodes, inScene),
             (ui.imagesLabel, ui.images, not inScene),
             (ui.imageNodeLabel, ui.imageNode, inScene),
+            (ui.dosesLabel, ui.doses, not inScene),
+            (ui.doseNodeLabel, ui.doseNode, inScene),
             (ui.referenceLabel, ui.reference, inFolders and not self._isStudy),
             (ui.foldersLabel, ui.folderBox, inFolders),
             (ui.consensusLabel, ui.consensusBox, self._isStudy),
@@ -97,6 +103,7 @@ class CohortTab(Section):
         if [ui.folders.item(row).text() for row in range(ui.folders.count)] != self._folders:
             ui.folders.clear()
             ui.folders.addItems(self._folders)
+        ui.previewButton.enabled = not inScene and not self.cohort.worker.is_busy
         ui.removeButton.enabled = bool(self._folders)
         if inScene:
             self._showNodes()
@@ -106,8 +113,9 @@ class CohortTab(Section):
         titles = dict(zip(nodes, node_titles(nodes), strict=True))
         images = {node: title for node, title in titles.items() if node.GetClassName() == "vtkMRMLScalarVolumeNode"}
         self.nodes["reference"].show({None: _("Choose…"), **titles}, cohort.node("reference"))
-        self.nodes["image"].show({None: _("None"), **images}, cohort.node("image"))
-        offered = [node for node in nodes if node not in (cohort.node("reference"), cohort.node("image"))]
+        for role in ("image", "dose"):
+            self.nodes[role].show({None: _("None"), **images}, cohort.node(role))
+        offered = [node for node in nodes if node not in map(cohort.node, self.nodes)]
         with quietly(ui.nodes):
             if offered != self._offered:  # Otherwise the item that has just been ticked must stay.
                 self._offered = offered
@@ -130,6 +138,14 @@ class CohortTab(Section):
         folder = qt.QFileDialog.getExistingDirectory(self.widget, _("Add a folder of cases"), start)
         if folder and folder not in self._folders:
             self._setFolders([*self._folders, folder])
+
+    def _addPattern(self) -> None:
+        advice = _("A path with {case}, such as out/{method}/{case}.nii.gz or export/{case}#manufacturer={method}.")
+        advice += _(" In a study, it can have {rater} and {run}.") * self._isStudy
+        start = self.ui.reference.currentPath.partition("#")[0]
+        pattern = qt.QInputDialog.getText(self.widget, _("Add a pattern"), advice, qt.QLineEdit.Normal, start).strip()
+        if pattern and pattern not in self._folders:
+            self._setFolders([*self._folders, pattern])
 
     def _removeFolder(self) -> None:
         folders = self._folders

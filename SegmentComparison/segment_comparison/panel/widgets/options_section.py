@@ -26,6 +26,8 @@ from segment_comparison.panel.state.choices import (
     Choices,
     default_text,
 )
+from segment_comparison.panel.state.inputs import node_titles, offered_nodes
+from segment_comparison.panel.state.pair import VOLUME_ROLES
 from segment_comparison.panel.state.session import mapping_export, protocol_export
 from segment_comparison.panel.widgets.controls import Chooser, plainLabel, plainToolTip, showText
 from segment_comparison.panel.widgets.dialogs import addButtons, newDialog
@@ -57,6 +59,13 @@ class OptionsSection(Section):
             self.segments[role] = Chooser(
                 getattr(ui, f"{role}Segment"), self.acting(partial(self._chooseSegment, role))
             )
+        self.volumes: dict[str, tuple[qt.QComboBox, Chooser]] = {}
+        for role, title in zip(VOLUME_ROLES, (_("Image:"), _("Dose:")), strict=True):
+            box = qt.QComboBox()
+            box.sizeAdjustPolicy = qt.QComboBox.AdjustToMinimumContentsLengthWithIcon
+            box.toolTip = plainToolTip(_("For a pair: the image whose values are measured, or the dose in Gy."))
+            ui.section.layout().insertRow(_FIRST_ROW + len(self.volumes), title, box)
+            self.volumes[role] = box, Chooser(box, self.acting(partial(self.session.choose_input, role)))
         self.onClick(ui.pairingButton, lambda: pairByHand(self))
         self.onClick(ui.structuresButton, lambda: editStructures(self))
         self.onClick(ui.loadButton, self._loadProtocol)
@@ -70,6 +79,12 @@ class OptionsSection(Section):
             box.checked = name in (choices.value("measures") or ())
         self._showRegion("region", {"": _("The whole image"), MARGIN: _("Box around both, plus")})
         self._showRegion("within", {"": _("Everywhere"), REFERENCE_SLICES: _("Slices on which the reference is drawn")})
+        nodes = [each for each in offered_nodes(self.session.scene) if each.GetClassName() == "vtkMRMLScalarVolumeNode"]
+        for role, (box, chooser) in self.volumes.items():
+            chooser.show(
+                {None: _("None"), **dict(zip(nodes, node_titles(nodes), strict=True))}, self.session.store.node(role)
+            )
+            box.enabled = choices.tab == TAB
         ui.regionMargin.setVisible(choices.region == MARGIN)
         ui.pairingButton.text = _("Change the pairs made by hand…") if choices.pairs else _("Pair segments by hand…")
         ui.pairingButton.enabled = choices.tab == TAB and self.session.pair.has_inputs

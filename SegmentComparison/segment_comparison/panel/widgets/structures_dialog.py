@@ -18,9 +18,10 @@ from segment_comparison.table import segment_title
 _COLUMN_PIXELS = (140, 160, 100, 115, 150, 110)
 
 
-def editStructures(section: Section) -> None:
-    session = section.session
-    dialog = StructuresDialog(structure_rows(session.store.choices))
+def editStructures(section: Section, draft: object = None) -> None:
+    """Those in the options, or a `draft` that only counts once the user has accepted it."""
+    session, choices = section.session, section.session.store.choices
+    dialog = StructuresDialog(structure_rows(choices.changed(structures=draft) if draft else choices))
 
     def addSegments() -> None:
         known = {name_key(row[0]) for row in dialog.rows()}

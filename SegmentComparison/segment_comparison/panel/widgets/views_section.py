@@ -50,6 +50,7 @@ class ViewsSection(Section):
         isOfReview = shown is not None and shown.is_from_files  # which names its outlines in the views
         ui.outlineKey.setVisible(self.session.store.choices.show_outlines and not isOfReview)
         ui.show_outlines.enabled = not isOfReview
+        ui.show_dose_histogram.setVisible(shown is not None and "dose" in shown.comparison.volumes)
         spots = viewer.hot_spots
         first = _("Hot spots: {count}").format(count=len(spots)) if spots else _("No hot spots beyond the tolerance")
         self.hotSpots.show({-1: first, **dict(enumerate(spots))}, viewer.hot_spot)

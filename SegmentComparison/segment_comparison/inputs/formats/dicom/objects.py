@@ -71,7 +71,8 @@ def single_object(folder: Path, files: list[Path]) -> Path | None:
         raise InputError(f"{folder} holds DICOM images, but no segmentation: give the SEG or RTSTRUCT file.")
     if len(objects) < len(files) or any(path.parent != folder for path in objects):
         raise InputError(
-            f"{folder} holds {len(objects)} DICOM segmentations: name one, such as {objects[0].relative_to(folder)}."
+            f"{folder} holds {len(objects)} DICOM segmentations: name one, such as {objects[0].relative_to(folder)}. "
+            "In a batch, choose by label, as in export/{case}#label=Clinic."
         )
     return None
 

@@ -118,10 +118,10 @@ def named_series(image: Path, wanted_uid: str = "") -> Series:
 def named_slices(image: Path, wanted_uid: str = "") -> dict[Path, Summary]:
     """The files of `named_series`."""
     if image.is_dir():
-        found = _by_series([path for folder in _with_subfolders(image) for path in _candidates(folder)])
+        found = by_series([path for folder in _with_subfolders(image) for path in _candidates(folder)])
     else:
-        found = _by_series(_candidates(image.parent))
-        found = {uid: found[uid] for uid in _by_series([image])}
+        found = by_series(_candidates(image.parent))
+        found = {uid: found[uid] for uid in by_series([image])}
     if not found:
         raise InputError(f"{image} holds no DICOM slices: give --image a series or a volume file.")
     if wanted_uid not in found and len(found) > 1:
@@ -139,7 +139,7 @@ def slices_beside(path: Path, study_uid: str, series_uid: str) -> dict[Path, Sum
         # A few files tell whether a sub-folder is another patient's, of which there may be hundreds.
         probes = (summary_of(file) for file in files[:: len(files) // _PROBED_FILES + 1])
         is_related = folder == path.parent or any(probe and probe.study == study_uid for probe in probes)
-        if is_related and (slices := _by_series(files).get(series_uid)):
+        if is_related and (slices := by_series(files).get(series_uid)):
             return slices
     return {}
 
@@ -171,7 +171,7 @@ def _listed(folder: Path) -> list[Path]:
         return []
 
 
-def _by_series(paths: list[Path]) -> dict[str, dict[Path, Summary]]:
+def by_series(paths: list[Path]) -> dict[str, dict[Path, Summary]]:
     series: dict[str, dict[Path, Summary]] = defaultdict(dict)
     for path in paths:
         each = summary_of(path)
