@@ -60,10 +60,10 @@ class SegmentCompareWidget(ScriptedLoadableModuleWidget):
             self.enter()
 
     def enter(self) -> None:
-        self.panel.session.set_on_screen(True)
+        self.panel.setOnScreen(True)
 
     def exit(self) -> None:
-        self.panel.session.set_on_screen(False)
+        self.panel.setOnScreen(False)
 
     def cleanup(self) -> None:
         self.panel.close()

@@ -86,6 +86,12 @@ def test_the_dose_is_that_of_the_whole_plan_on_the_reference(export, tmp_path):
     assert "Several plans have a dose in p" in preview.summary
 
 
+def test_an_archives_series_are_no_cases_and_the_refusal_names_the_labels(export, tmp_path):
+    shutil.copytree(export / "patient02", tmp_path / "e" / "patient02")
+    with pytest.raises(InputError, match="e/{case}#label=Clinic"):
+        batch(tmp_path / "e", tmp_path / "e")
+
+
 def test_a_choice_that_fits_nothing_lists_those_that_would(export):
     with pytest.raises(InputError, match="#label=Auto#manufacturer=Vendor B"):
         batch(f"{export}#label=Manual", f"{export}#label=Auto")

@@ -62,7 +62,7 @@ def _unpaired(rows: Sequence[Row]) -> Iterator[str]:
         else:
             lacking.setdefault(_sides(row)[not has_second], {})[str(row["segment"])] = None
     for side, names in lacking.items():
-        elsewhere = [name for other, own in lacking.items() if other != side for name in own]
+        elsewhere = [name for other, own in lacking.items() if other != side for name in own if name not in names]
         hints = [
             f"{name} (near {near[0]})" if (near := near_matches(name, elsewhere)) else name
             for name in list(names)[:_MOST_NAMES]

@@ -19,6 +19,7 @@ from segment_comparison.inputs.formats.dicom import dicom_object_in
 from segment_comparison.inputs.formats.folder import (
     data_files,
     format_of,
+    is_dicom_file,
     segmentation_files,
     structure_files,
     visible,
@@ -267,13 +268,18 @@ def _in(given: str | os.PathLike[str], words: set[str]) -> list[_Candidate]:
             found[next(iter(own_files)) if chosen.source == case_folder else chosen.source] = chosen
         elif own and all(path.is_dir() for path in own) and not case_folder.is_symlink():
             with suppress(InputError):  # Nested folders pair by their relative paths.
-                for each in _in(case_folder, words):
+                for each in (each for each in _in(case_folder, words) if not _is_of_a_series(each.source)):
                     found[each.source] = each._replace(name=f"{case_folder.name}/{each.name}")
     if not found:
         raise InputError(f"{given} holds no cases. {what_would_fit(folder)}")
     found = without_pictures(found)
     others = _other_side({path: each.name for path, each in found.items()}, words)
     return [each for path, each in found.items() if path not in others]
+
+
+def _is_of_a_series(path: Path) -> bool:
+    """An archive's folders below a patient's are studies and series, and no cases."""
+    return any(map(is_dicom_file, visible(path)[:1] if path.is_dir() else [path]))
 
 
 def _entries(folder: Path) -> dict[Path, str]:

@@ -54,14 +54,15 @@ def _in_brief(rows: Sequence[Row], measure: Column) -> tuple[list[Table], str]:
     varying = [each.name for each in BASIS if len({row[each.name] for row in rows}) > 1]
     lines: dict[str, Row] = {}
     groups: dict[str, Column] = {}
-    for row in (row for row in rows if row["n"] or row.get("judged")):
+    for row in rows:
         name = ", ".join(str(row[key]) for key in ("segment", *varying))
         group = " ".join(str(row[key]) for key in ("method", "kind", "algorithm") if row.get(key))
         cell = [cell_text(row["median"], str(row["unit"]))]
         cell += [f"{row.get('passed')}/{row.get('judged')} pass"] * bool(row.get("judged"))
         cell += [f"{row[key]} {key}" for key in ("missed", "extra", "failed", "skipped") if row[key]]
         column = groups.setdefault(group, text(f"group {len(groups)}", readable(group), ""))
-        lines.setdefault(name, {"segment": name})[column.name] = ", ".join(cell)
+        if row["n"] or row.get("judged"):
+            lines.setdefault(name, {"segment": name})[column.name] = ", ".join(cell)
     columns = [text("segment", "Segment", ""), *list(groups.values())[:_MOST_GROUPS]]
     shown = [{each.name: line.get(each.name, "") for each in columns} for line in lines.values()][:_MOST_STRUCTURES]
     is_cut = len(lines) > _MOST_STRUCTURES or len(groups) > _MOST_GROUPS

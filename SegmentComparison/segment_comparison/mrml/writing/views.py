@@ -135,8 +135,8 @@ def _show_legend(model: Node, coloured: ColouredSurface) -> None:
         # Slicer sizes all the text so that the labels fill the legend's width, hence the padding.
         legend.SetLabelFormat(f"%6.{1 if limit_mm >= 2 else 2}f")
         # The bar stands beside the surface, and its title above.
-        legend.SetSize(0.12, 0.9)
-        legend.SetPosition(0.99, 0.55)
+        legend.SetSize(0.12, 0.85)
+        legend.SetPosition(0.99, 0.3)
         legend.GetLabelTextProperty().SetBold(True)
         # With no view named, the legend would appear in the slice views too.
         legend.RemoveAllViewNodeIDs()

@@ -19,6 +19,7 @@ from segment_comparison.panel.widgets.section import Host
 from segment_comparison.panel.widgets.views_section import ViewsSection
 
 _WATCHING_MS = 50
+_NARROWEST_SLICE_PIXELS = 180
 
 
 class _PlacesInSettings:
@@ -71,6 +72,13 @@ class Panel:
         for section in self._sections:
             section.refresh()
         self._wake()
+
+    def setOnScreen(self, isOnScreen: bool) -> None:
+        """Beside the panel, three slice views in a row would otherwise push the window off a small screen."""
+        self.session.set_on_screen(isOnScreen)
+        if manager := slicer.app.layoutManager():
+            for name in manager.sliceViewNames():
+                manager.sliceWidget(name).minimumWidth = _NARROWEST_SLICE_PIXELS * isOnScreen
 
     def close(self) -> None:
         self._timer.disconnect("timeout()", self._poll)
