@@ -7,6 +7,7 @@ import pytest
 
 from segment_comparison import InputError, batch, load, preview_batch
 from segment_comparison.cli.main import main
+from segment_comparison.review.review import Review
 from segment_comparison.samples.export import save, write_export
 
 QUICK = {"convention": "standard", "workers": 1}
@@ -88,8 +89,23 @@ def test_the_dose_is_that_of_the_whole_plan_on_the_reference(export, tmp_path):
 
 def test_an_archives_series_are_no_cases_and_the_refusal_names_the_labels(export, tmp_path):
     shutil.copytree(export / "patient02", tmp_path / "e" / "patient02")
-    with pytest.raises(InputError, match="e/{case}#label=Clinic"):
+    with pytest.raises(InputError, match=r"e/{case}#label=Clinic"):
         batch(tmp_path / "e", tmp_path / "e")
+
+
+def test_a_review_opens_contours_on_a_slice_on_which_they_are_drawn(export, tmp_path):
+    batch(
+        f"{export}#label=Clinic",
+        f"{export}#manufacturer=*A",
+        segments="Prostate",
+        out=tmp_path,
+        report=False,
+        workers=1,
+    )
+    review = Review(tmp_path, "AB", False, 0)
+    shown = [review.prepare(item) for item in review.list.shown]
+    assert [each.focus_mm(False)[2] % 3 for each in shown] == pytest.approx([1.5] * 3)
+    assert all(each.image is not None and not each.remark for each in shown)
 
 
 def test_a_choice_that_fits_nothing_lists_those_that_would(export):

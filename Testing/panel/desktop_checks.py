@@ -640,13 +640,14 @@ class PanelTest(unittest.TestCase):
         from segment_comparison.samples.export import write_export
 
         write_export(export := self.folder / "export", 1)
+        self.panel.session.load_protocol(None)
         self.panel.tabBar.currentIndex, ui = 1, self.panel.cohortTabs["batch"].ui
         ui.reference.currentPath, ui.out.currentPath = f"{export}#label=Clinic", str(self.folder / "out")
         self.panel.session.choose(batch_folders=[f"{export}#manufacturer=Vendor A"], convention="standard")
         self.panel.refresh()
         self.click(ui.previewButton)
-        for name, title in (("PreviewDialog", "Check the drafted"), ("StructuresDialog", "Use these")):
-            buttons = slicer.util.mainWindow().findChild(qt.QDialog, name).findChildren(qt.QPushButton)
+        for title in ("Check the drafted", "Use these"):
+            buttons = slicer.app.activeModalWidget().findChildren(qt.QPushButton)
             self.click(next(each for each in buttons if each.text.startswith(title)))
         self.assertEqual(list(self.panel.session.store.choices.value("structures")["Rectum"]["names"]), ["Anorectum"])
         self.click(ui.runButton)

@@ -12,7 +12,7 @@ from segment_comparison.api.compare import Result
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.read_case import ReadCase
 from segment_comparison.geometry.grid import Floats
-from segment_comparison.geometry.segmentation import Mask, Segment, Segmentation, is_open_mesh
+from segment_comparison.geometry.segmentation import Contours, Mask, Segment, Segmentation, is_open_mesh
 from segment_comparison.geometry.solid import Solid
 from segment_comparison.geometry.volume import Volume
 from segment_comparison.geometry.voxels.runs import union
@@ -87,7 +87,7 @@ class Opened:
         """The worst spot. That would give a blind reviewer a hint, who is taken to the outline's middle instead."""
         comparison = self.result.comparisons[0]
         if comparison.directed and not is_blind:
-            return hausdorff_pair(comparison).from_mm
+            return _on_a_drawn_slice(hausdorff_pair(comparison).from_mm, getattr(comparison, comparison.farther_side))
         return inner_point_mm(self.framed(is_blind))
 
     def framed(self, is_blind: bool) -> Sequence[Solid]:
@@ -140,3 +140,11 @@ def opened(run: CohortResult, item: Item, reader: Reader) -> Opened:
 
 def _is_shared(run: CohortResult, image: Path) -> bool:
     return sum(case.image == image for case in run.cohort.cases) > 1
+
+
+def _on_a_drawn_slice(point_mm: Floats, solid: Solid) -> Floats:
+    """A point on the lid of a stack of contours lies between two slices, where a view would show no outline."""
+    if not isinstance(shape := solid.shape, Contours):
+        return point_mm
+    heights_mm = (shape.hull_mm - point_mm) @ shape.normal
+    return np.asarray(point_mm + heights_mm[np.abs(heights_mm).argmin()] * shape.normal)
