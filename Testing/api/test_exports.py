@@ -70,6 +70,7 @@ def test_manual_and_automatic_contours_share_a_structure_set(export, tmp_path):
     result = batch(*inputs, out=tmp_path / "out", report=False, **QUICK)
     (row,) = [row for row in result.rows() if row["status"] == "ok"]
     assert (row["segment"], row["dice"] < 0.1, "Bladder_AI" in str(result.rows())) == ("Bladder", True, False)
+    assert "itself" not in f"{result.notes}{row['notes']}"
     assert load(tmp_path / "out").recompute(row).rows()[0]["dice"] == row["dice"]
     preview_batch(*inputs).save_manifest(tmp_path / "m.csv")
     assert batch(tmp_path / "m.csv", segments="Bladder", **QUICK).rows()[0]["dice"] == row["dice"]
@@ -106,6 +107,15 @@ def test_a_review_opens_contours_on_a_slice_on_which_they_are_drawn(export, tmp_
     shown = [review.prepare(item) for item in review.list.shown]
     assert [each.focus_mm(False)[2] % 3 for each in shown] == pytest.approx([1.5] * 3)
     assert all(each.image is not None and not each.remark for each in shown)
+
+
+def test_a_refused_dose_is_an_error_row_that_names_no_file_of_the_export(export, tmp_path):
+    shutil.copytree(export, folder := tmp_path / "e")
+    ((path, dose),) = objects(folder / "patient01", "RTDOSE")
+    dose.DoseUnits = "RELATIVE"
+    save(dose, path.rename(path.with_name("RD.Doe_Jane.dcm")))
+    (error,) = batch(f"{folder}#label=Clinic", f"{folder}#manufacturer=*A", segments="Prostate", **QUICK).errors()
+    assert "the DICOM file holds a relative dose" in error["notes"] and "Doe" not in error["notes"]
 
 
 def test_a_choice_that_fits_nothing_lists_those_that_would(export):

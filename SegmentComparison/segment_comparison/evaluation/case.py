@@ -348,7 +348,7 @@ def _distinct(item: CaseInput, others: Sequence[CaseInput]) -> CaseInput:
 def _repeated_files(cases: Sequence[Case]) -> list[str]:
     repeating = []
     for case in cases:
-        paths = [None if item.problem else item.path for item in case.items]
+        paths = [None if item.problem or not item.path else (item.path, item.names) for item in case.items]
         if any(paths[a] and paths[a] == paths[b] for a, b in case.pairs):
             repeating.append(case.name)
     return [f"One file is listed twice, and agrees with itself, in {listed(repeating)}."] if repeating else []

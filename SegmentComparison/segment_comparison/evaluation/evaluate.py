@@ -65,7 +65,8 @@ def evaluate(case: Case, protocol: Protocol, spread: Spread = one_by_one, shares
     except Exception:
         result = _piece_by_piece(case, protocol, spread)
     paths = [path for path in (*(item.path for item in case.items), case.image, case.dose) if isinstance(path, Path)]
-    shortened = cache(lambda failure: replace(failure, reason=_without_places(failure.reason, paths)))
+    is_export = any(item.export for item in case.items)
+    shortened = cache(lambda failure: replace(failure, reason=_without_places(failure.reason, paths, is_export)))
     pairs, raters = (
         [each._replace(failure=shortened(each.failure)) if each.failure else each for each in outcomes]
         for outcomes in (result.pairs, result.against_consensus)
@@ -211,8 +212,12 @@ def _attempt(spread: Spread, call: Callable[[], Any]) -> Any:
         return error
 
 
-def _without_places(message: str, paths: Sequence[Path]) -> str:
-    """Of a path, only the file's name is kept, as folders may be named after patients."""
+def _without_places(message: str, paths: Sequence[Path], is_export: bool) -> str:
+    """Of a path, only the file's name is kept, as folders may be named after patients. So may an export's files."""
+    for path in paths if is_export else ():
+        message = message.replace(str(path), "the DICOM file").replace(
+            path.name * bool(path.suffix) or str(path), "the DICOM file"
+        )
     folders = {each.parent for path in paths for each in (path, resolved(path))}
     for folder in sorted((each for each in folders if each.name), key=lambda each: (-len(str(each)), each)):
         message = message.replace(f"{folder}{os.sep}", "").replace(str(folder), "its folder")

@@ -199,10 +199,11 @@ def read_item(item: CaseInput, case: Case, protocol: Protocol) -> Segmentation |
             located_listing(describe(segmentation), item)
     except Exception as error:
         return Failure(f"{owner}: {Failure.of(error).reason}", may_pass=True)
-    # The files of one case often have the same name, and those of an export are named by UIDs or after the patient.
-    return replace(
-        segmentation, source=f"{'DICOM' if item.export else segmentation.source} ({owner})", identity=item.identity
-    )
+    if item.export:  # Its files are named by UIDs, or after the patient.
+        notes = tuple(each.replace(segmentation.source, "the DICOM file") for each in segmentation.notes)
+        segmentation = replace(segmentation, source="DICOM", notes=notes)
+    # The files of one case often have the same name.
+    return replace(segmentation, source=f"{segmentation.source} ({owner})", identity=item.identity)
 
 
 def located_listing(listing: Listing, item: CaseInput) -> Listing:

@@ -126,7 +126,7 @@ def items_by_pattern(
     for (owner, repeat, case), (first, *rivals) in sorted(
         found.items(), key=lambda each: [*map(natural_order, each[0])]
     ):
-        files = listed(each.path.name for each in (first, *rivals))
+        files = "in its DICOM folder" if first.export else listed(each.path.name for each in (first, *rivals))
         problem = f"Several files fit the pattern in the case {case} ({files}): make the pattern narrower." * bool(
             rivals
         )
