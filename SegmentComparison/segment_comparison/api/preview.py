@@ -9,10 +9,12 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from segment_comparison.api.cohort_result import input_paths
 from segment_comparison.errors import InputError
 from segment_comparison.evaluation.case import CASE, Case, Cohort, Failure
 from segment_comparison.evaluation.details import with_details
 from segment_comparison.evaluation.headers import listing_from_header
+from segment_comparison.evaluation.outlines import method_name
 from segment_comparison.evaluation.read_case import read_item
 from segment_comparison.geometry.segmentation import Segmentation
 from segment_comparison.inputs.cases import CaseInput, unread_paths
@@ -24,9 +26,8 @@ from segment_comparison.outputs.tables import write_csv
 from segment_comparison.pairing.draft import Draft, Names, draft, needed_synonyms
 from segment_comparison.pairing.pairs import overlapping_segments
 from segment_comparison.paths import absolute_source, relative_path
-from segment_comparison.protocol.protocol import OPTIONS, Protocol
+from segment_comparison.protocol.protocol import Protocol
 from segment_comparison.protocol.structures import StructureRules
-from segment_comparison.protocol.values import with_known_keys
 from segment_comparison.table import Row, Table, readable, text
 
 _LEAST_DICE = 0.5
@@ -54,7 +55,7 @@ class Preview:
         covariates: Any = None,
         **options: Any,
     ) -> None:
-        given = with_known_keys({key: options[key] for key in options.keys() - {*_OF_A_RUN}}, OPTIONS, "this call")
+        given = {key: value for key, value in options.items() if key not in _OF_A_RUN}
         self._given = Protocol.of(protocol, **given)
         self.cohort = with_details(cohort, listing, self._given, {"image": image, "dose": dose}, covariates)
         paths = [item.path.parent for item in cohort.items if item.path] + [*cohort.folders]
@@ -66,7 +67,7 @@ class Preview:
         rows: list[Row] = []
         for case in self.cohort.cases:
             for item in case.items:
-                owner = (item.side or "reference") + f" (run {item.run})" * (item.run not in ("", "1"))
+                owner = method_name(item.side, item.run, self.cohort.sides)
                 file = self._shown(item.source) + f"{NAMES}{item.names}" * bool(item.names)
                 rows.append({"case": case.name, "input": owner, "file": file, "remark": item.problem})
             for role, source in (("image", case.image), ("dose", case.dose)):
@@ -76,8 +77,7 @@ class Preview:
     @cached_property
     def passed_over(self) -> Table:
         """All that lies in the folders and would not be read. A DICOM series has one row."""
-        used = [each for case in self.cohort.cases for each in (case.image, case.dose, *(i.path for i in case.items))]
-        read = {Path(os.path.normpath(each)) for each in used if isinstance(each, Path)}
+        read = {Path(os.path.normpath(each)) for each in input_paths(self.cohort)}
         exports = {item.export for item in self.cohort.items if item.export}
         folders = dict.fromkeys(Path(os.path.normpath(each)) for each in self.cohort.folders)
         paths = dict.fromkeys(path for folder in folders for path in unread_paths(folder, read))

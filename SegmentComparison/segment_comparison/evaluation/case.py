@@ -264,7 +264,7 @@ def batch_cohort_of_folders(reference: Cases, methods: Mapping[str, Cases]) -> C
 
 def _of_methods(cases: Cases, name: str, references: Sequence[CaseInput]) -> dict[str, dict[str, CaseInput]]:
     """The inputs of the method `name`, or of each that a pattern names. A reference's own file is never a method."""
-    if isinstance(cases, Mapping) or not is_pattern(cases):
+    if not is_pattern(cases):
         return {name: items_of(cases, name)}
     pattern, by_method = Pattern.of(cases, ("case", "method")), dict[str, list[CaseInput]]()
     for item in items_by_pattern(
@@ -303,7 +303,7 @@ def study_cohort_of_folders(raters: Mapping[str, Cases]) -> Cohort:
     names: dict[str, str] = {}
     items = []
     for rater, cases in raters.items():
-        if not isinstance(cases, Mapping) and is_pattern(cases):
+        if is_pattern(cases):
             found = items_by_pattern(Pattern.of(cases, ("case", "rater", "run")), str(rater), "1")
         else:
             found = list(items_of(cases, str(rater), run="1").values())

@@ -28,7 +28,7 @@ def judged(row: Row, protocol: Protocol, calibrated: bool) -> Row:
     has_reference = "rater_a" not in row and "rater" not in row
     if is_absent and has_reference and (rules.if_absent or by_default) == "skip":
         row, status = not_scored(row, measures_for(protocol), "skipped", [note("skipped")]), "skipped"
-    limits = {limit.measure: limit for limit in (*protocol.limits, *rules.limits)}.values()
+    limits = protocol.limits_with(rules)
     if not protocol.has_limits:
         return row
     if status == "error":

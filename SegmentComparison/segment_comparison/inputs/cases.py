@@ -142,7 +142,7 @@ class _Candidate(NamedTuple):
 
 def items_of(cases: Cases, side: str, run: str = "") -> dict[str, CaseInput]:
     """By a key that is equal for the spellings of one case, in natural order."""
-    if not isinstance(cases, Mapping) and is_pattern(cases):
+    if is_pattern(cases):
         return by_case_key(items_by_pattern(Pattern.of(cases), side, run))
     found: dict[str, list[_Candidate]] = {}
     words = set() if run else _REFERENCE_WORDS if side == REFERENCE else _TEST_WORDS
@@ -226,9 +226,7 @@ def named_folders(folders: Sequence[Cases]) -> dict[str, Cases]:
     paths = [folder and Path(os.path.normpath(folder)) for folder in map(folder_of, folders)]
     # Patterns in one folder go by their own words.
     paths = [
-        path / _words_of(os.fspath(each))
-        if path and not isinstance(each, Mapping) and is_pattern(each) and paths.count(path) > 1
-        else path
+        path / _words_of(os.fspath(each)) if path and is_pattern(each) and paths.count(path) > 1 else path
         for path, each in zip(paths, folders, strict=True)
     ]
     for depth in (1, 2, 3):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from segment_comparison.errors import InputError
 from segment_comparison.inputs.formats.folder import format_of, is_dicom_file, visible
@@ -33,7 +33,7 @@ class Found(NamedTuple):
     """The patient's folder, if the file was chosen by its DICOM header."""
 
 
-def is_pattern(source: object) -> bool:
+def is_pattern(source: object) -> TypeGuard[str | os.PathLike[str]]:
     """Whether `source` is a path with a field or a choice in it, and not the very name of a file or a folder."""
     text = os.fspath(source) if isinstance(source, str | os.PathLike) else ""
     return bool(re.search(r"\{\w+\}|#\w+=", text)) and not os.path.lexists(absolute(text))

@@ -37,7 +37,8 @@ _NO_VOXELS = Mask(Runs.empty(), np.eye(4))
 # Slicer gives these to any labelmap, so their names ("tissue", "bone") say nothing about its content.
 _GENERIC_TABLES = re.compile(r"Generic(Anatomy)?Colors|Nonsemantic|ChartColors|Rainbow|Slicer3_2010_Label_Colors")
 REGION_ROLES = ("region", "within")
-INPUT_ROLES = ("reference", "test", "image", "dose", *REGION_ROLES)
+VOLUME_ROLES = ("image", "dose")
+INPUT_ROLES = ("reference", "test", *VOLUME_ROLES, *REGION_ROLES)
 INPUT_NODE_TYPES = (
     "vtkMRMLSegmentationNode",
     "vtkMRMLLabelMapVolumeNode",
@@ -262,7 +263,7 @@ def is_node(value: object) -> bool:
 
 def copy_for(role: str, node: Node, only: str | int | None = None, reading: ReadOptions = DEFAULT_READING) -> NodeCopy:
     """Read a node for one of the `INPUT_ROLES`: all of it, or the segment that `only` names."""
-    if role in ("image", "dose"):
+    if role in VOLUME_ROLES:
         return _volume_copy(node, role, role == "dose" or reading.needs_image_values)
     as_region = role in REGION_ROLES
     if not any(map(node.IsA, REGION_NODE_TYPES if as_region else INPUT_NODE_TYPES)):

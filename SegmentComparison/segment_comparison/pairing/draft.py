@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from segment_comparison.names import name_key, name_words, spelling_groups, spelling_keys, tell_apart
+from segment_comparison.names import name_key, name_words, spelling_groups, tell_apart
 
 _HELPER_WORDS = {
     *("body", "external", "patient", "outline", "couch", "table", "support", "bolus", "shell", "mask", "air"),
@@ -74,9 +74,7 @@ def draft(inputs: Sequence[Names], declared: Mapping[str, Sequence[str]], overla
 def needed_synonyms(structure: str, names: Iterable[str]) -> list[str]:
     """Those of the `names` that do not pair with `structure`, or with each other, by themselves."""
     firsts = [group[0] for group in spelling_groups([structure, *names])][1:]
-    return list(
-        {name_key(name): name for name in firsts if not spelling_keys(name) & spelling_keys(structure)}.values()
-    )
+    return list({name_key(name): name for name in firsts}.values())
 
 
 class _Groups:

@@ -408,6 +408,10 @@ class Protocol:
         """The structures, as the pairing takes them."""
         return [Definition(name, rules.values, synonyms=rules.names) for name, rules in self.structures.items()]
 
+    def limits_with(self, rules: StructureRules) -> list[Limit]:
+        """Those of a structure with these `rules`. Its own limit of a measure takes the place of the general one."""
+        return list({limit.measure: limit for limit in (*self.limits, *rules.limits)}.values())
+
     def rules_for(self, *names: str) -> StructureRules:
         """Those of the structure that has the first of these `names` as its name or as a synonym."""
         found = (self._rules_by_key.get(name_key(name)) for name in names) if self.structures else ()

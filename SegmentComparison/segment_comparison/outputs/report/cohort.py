@@ -89,9 +89,9 @@ def _sections(content: summaries.Content, is_bounded: bool) -> list[summaries.Se
     boxes, volumes, maps = (_MOST_BOX_FIGURES, _MOST_VOLUME_FIGURES, _MOST_HEAT_MAPS) if is_bounded else (None,) * 3
     is_study = content.cohort.is_study
     return [
-        record_section(content, content.protocol),
+        record_section(content),
         summaries.summary_section(content),
-        dose_section(content, content.protocol),
+        dose_section(content),
         ratings_section(content),
         problems_section(content),
         summaries.box_section(content, boxes),

@@ -23,8 +23,9 @@ _KEY = (
 _MOST_LISTED, _MOST_DRAWN = 12, 4
 
 
-def record_section(content: Content, protocol: Protocol) -> Section:
+def record_section(content: Content) -> Section:
     """For a batch with limits: per method a grid of cases by structures, and the protocol by which they were judged."""
+    protocol = content.protocol
     if content.cohort.is_study or not protocol.has_limits:
         return Section("Record", [])
     names = list(dict.fromkeys(str(row["segment"]) for row in content.rows if row["verdict"] and row["segment"]))
@@ -57,16 +58,15 @@ def _rules(protocol: Protocol, names: Sequence[str]) -> ReportTable:
     rows: list[Row] = []
     for name in names:
         rules = protocol.rules_for(name)
-        limits = {limit.measure: str(limit) for limit in (*protocol.limits, *rules.limits)}
-        rows.append(
-            {"segment": segment_title(name), "names": ", ".join(rules.names), "limits": "; ".join(limits.values())}
-        )
+        limits = "; ".join(map(str, protocol.limits_with(rules)))
+        rows.append({"segment": segment_title(name), "names": ", ".join(rules.names), "limits": limits})
     columns = [SEGMENT, text("names", "Synonyms", "Its other names."), text("limits", "Limits", "What it must meet.")]
     explanation = "A difference is judged without its sign. The section Methods states the definitions."
     return ReportTable("Protocol", explanation, columns, rows, "protocol.json")
 
 
-def dose_section(content: Content, protocol: Protocol) -> Section:
+def dose_section(content: Content) -> Section:
+    protocol = content.protocol
     parts: list[ReportTable | list[Picture]] = []
     for request, title in ((DOSE, "Largest differences in dose"), (INTENSITY, "Largest differences in image values")):
         own = [each for each in content.comparisons.columns if each.name.startswith(f"{request}_")]

@@ -11,7 +11,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.inputs.read_options import ReadOptions
 from segment_comparison.measures.conventions import REFERENCE_SLICES
 from segment_comparison.measures.on_request import ON_REQUEST
-from segment_comparison.mrml.reading import REGION_ROLES
+from segment_comparison.mrml.reading import REGION_ROLES, VOLUME_ROLES
 from segment_comparison.pairing.labels import LabelMap, hand_made, read_label_map
 from segment_comparison.panel.state.choices import (
     COHORT_OPTIONS,
@@ -44,7 +44,7 @@ def pair_options(store: Store) -> dict[str, Any]:
             if node is None:
                 raise InputError(_("A region in Options has been deleted: choose another."))
             options[role] = node if segment is None else (node, segment)
-    for role in (role for role in ("image", "dose") if getattr(choices, role) == NODE):
+    for role in (role for role in VOLUME_ROLES if getattr(choices, role) == NODE):
         if store.node(role) is None:
             raise InputError(_("The image or the dose in Options has been deleted: choose another."))
         options[role] = store.node(role)

@@ -9,7 +9,7 @@ from segment_comparison.errors import InputError
 from segment_comparison.measures.breakdown import POINT
 from segment_comparison.measures.comparison import SIDES
 from segment_comparison.mrml.logic import SegmentCompareLogic
-from segment_comparison.mrml.reading import REGION_ROLES
+from segment_comparison.mrml.reading import REGION_ROLES, VOLUME_ROLES
 from segment_comparison.mrml.record import RECORD_ATTRIBUTE, StoredResult
 from segment_comparison.mrml.steps import Computed
 from segment_comparison.mrml.types import Node
@@ -25,7 +25,6 @@ from segment_comparison.panel.state.worker import Worker
 from segment_comparison.table import Row, same_numbers
 
 _identity = itemgetter("segment", "convention")
-VOLUME_ROLES = ("image", "dose")
 ROLES = (*SIDES, *REGION_ROLES, *VOLUME_ROLES)
 _OUT_OF_DATE = " (out of date)"
 

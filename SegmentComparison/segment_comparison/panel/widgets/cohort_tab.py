@@ -6,6 +6,7 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
+from segment_comparison.mrml.reading import VOLUME_ROLES
 from segment_comparison.mrml.types import Node
 from segment_comparison.panel.state.cohort import CohortState
 from segment_comparison.panel.state.inputs import node_titles, offered_nodes
@@ -30,7 +31,7 @@ class CohortTab(Section):
         self.bind(ui.doses, f"{kind}_doses")
         self.nodes = {
             role: Chooser(getattr(ui, f"{role}Node"), self.acting(partial(cohort.set_node, role)))
-            for role in ("reference", "image", "dose")
+            for role in ("reference", *VOLUME_ROLES)
         }
         self._offered: list[Node] = []
         ui.nodes.setFixedHeight(_LIST_ROWS * (qt.QFontMetrics(ui.nodes.font).lineSpacing() + 4))
@@ -113,7 +114,7 @@ class CohortTab(Section):
         titles = dict(zip(nodes, node_titles(nodes), strict=True))
         images = {node: title for node, title in titles.items() if node.GetClassName() == "vtkMRMLScalarVolumeNode"}
         self.nodes["reference"].show({None: _("Choose…"), **titles}, cohort.node("reference"))
-        for role in ("image", "dose"):
+        for role in VOLUME_ROLES:
             self.nodes[role].show({None: _("None"), **images}, cohort.node(role))
         offered = [node for node in nodes if node not in map(cohort.node, self.nodes)]
         with quietly(ui.nodes):

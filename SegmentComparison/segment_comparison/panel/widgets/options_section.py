@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from segment_comparison.errors import InputError
 from segment_comparison.measures.conventions import CONVENTIONS, REFERENCE_SLICES
 from segment_comparison.measures.on_request import ON_REQUEST, Request
-from segment_comparison.mrml.reading import REGION_NODE_TYPES, REGION_ROLES
+from segment_comparison.mrml.reading import REGION_NODE_TYPES, REGION_ROLES, VOLUME_ROLES
 from segment_comparison.mrml.types import Node
 from segment_comparison.names import listed
 from segment_comparison.pairing.labels import MISSED, HandMadePair
@@ -27,7 +27,6 @@ from segment_comparison.panel.state.choices import (
     default_text,
 )
 from segment_comparison.panel.state.inputs import node_titles, offered_nodes
-from segment_comparison.panel.state.pair import VOLUME_ROLES
 from segment_comparison.panel.state.session import mapping_export, protocol_export
 from segment_comparison.panel.widgets.controls import Chooser, plainLabel, plainToolTip, showText
 from segment_comparison.panel.widgets.dialogs import addButtons, newDialog
