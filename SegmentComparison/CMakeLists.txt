@@ -41,7 +41,9 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/contours/slices.py
   segment_comparison/geometry/contours/thickness.py
   segment_comparison/geometry/distances/__init__.py
+  segment_comparison/geometry/distances/contours.py
   segment_comparison/geometry/distances/directed.py
+  segment_comparison/geometry/distances/extremes.py
   segment_comparison/geometry/distances/faces.py
   segment_comparison/geometry/distances/mesh.py
   segment_comparison/geometry/distances/peaks.py
@@ -64,6 +66,7 @@ set(MODULE_SCRIPTS
   segment_comparison/geometry/surfaces/corners.py
   segment_comparison/geometry/surfaces/faces.py
   segment_comparison/geometry/surfaces/mesh.py
+  segment_comparison/geometry/surfaces/spread.py
   segment_comparison/geometry/volume.py
   segment_comparison/geometry/voxels/__init__.py
   segment_comparison/geometry/voxels/components.py

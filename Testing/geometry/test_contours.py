@@ -8,7 +8,6 @@ from segment_comparison.errors import InputError
 from segment_comparison.geometry.contours.prisms import (
     combined,
     encloses,
-    frame,
     shared_volume_mm3,
     surface_quads,
     volume_and_centroid,
@@ -157,7 +156,7 @@ def test_the_solid_of_rectangles_is_that_of_their_voxels(seed):
     assert shared_volume_mm3(first, second) == pytest.approx((voxels & other_voxels).sum(), abs=1e-6)
     if voxels.any():
         assert centroid == pytest.approx((turn @ [*np.argwhere(voxels).mean(axis=0)[::-1], 1])[:3])
-        corners = corners_of(PrismSearch(*surface_quads(first), frame(first)).mesh())
+        corners = corners_of(PrismSearch(surface_quads(first)).mesh())
         faces = sum(np.count_nonzero(np.diff(np.pad(voxels, 1), axis=axis)) for axis in range(3))
         assert lengths(area_vectors(corners)).sum() == pytest.approx(faces)
         # Only a closed surface that faces outwards gives the volume from any point.

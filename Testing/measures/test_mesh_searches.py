@@ -9,31 +9,14 @@ from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 
 from segment_comparison import compare
-from segment_comparison.geometry.contours.thickness import as_thick_as
 from segment_comparison.geometry.distances.faces import FaceDirected
 from segment_comparison.geometry.grid import apply
 from segment_comparison.geometry.meshes.triangles import closest_points, volume_and_centroid
-from segment_comparison.geometry.segmentation import Contours, Mesh, Segment, Segmentation
+from segment_comparison.geometry.segmentation import Mesh
 from segment_comparison.geometry.surfaces.mesh import MeshSurface
 from segment_comparison.inputs.sources import from_label_array
-from support.contours import circle
-from support.meshes import sphere, together
+from support.meshes import sphere, to_triangles_mm, together
 from support.random_masks import affine, labels, seeds, shapes, spacings
-
-
-def to_triangles_mm(points, mesh):
-    """The least over the three edges and, where the foot of the perpendicular lies within them, the plane."""
-    a, b, c = mesh.vertices_mm[mesh.triangles].swapaxes(0, 1)
-    inverses = np.linalg.inv(np.stack([b - a, c - a, normals := np.cross(b - a, c - a)], axis=2))
-    found = []
-    for point in points:
-        u, v, height = np.einsum("nij,nj->in", inverses, point - a)
-        options = [np.where((u >= 0) & (v >= 0) & (u + v <= 1), abs(height) * np.linalg.norm(normals, axis=1), np.inf)]
-        for start, edge in ((a, b - a), (b, c - b), (c, a - c)):
-            along = (((point - start) * edge).sum(axis=1) / (edge**2).sum(axis=1)).clip(0, 1)
-            options.append(np.linalg.norm(start + along[:, None] * edge - point, axis=1))
-        found.append(np.min(options))
-    return np.array(found)
 
 
 def faces_of(mask, is_open):
@@ -139,33 +122,6 @@ def test_the_tree_finds_the_nearest_triangle_at_any_size(seed, vertices, points,
     asked[1::3] = random.choice(mesh.vertices_mm, len(asked[1::3]))
     found_mm = MeshSurface(mesh, mesh).nearest(asked).distances_mm
     assert found_mm[:40] == pytest.approx(to_triangles_mm(asked[:40], mesh), rel=1e-9, abs=1e-8 * scale)
-
-
-def uneven_stack(random, thickness_mm):
-    """Rings that wander, some with a hole or an island, and some slices without any."""
-    polygons = []
-    for number in np.flatnonzero(np.append(True, random.random(7) < 0.8)):
-        for radius_mm in random.uniform(2, 15, random.integers(1, 3)):
-            ring = circle(radius_mm, number * thickness_mm, random.normal(0, 3, 2), random.integers(3, 30))
-            polygons.append(ring + random.normal(0, 0.4, ring.shape) * (1, 1, 0))
-    return as_thick_as(Contours(tuple(polygons)), thickness_mm)
-
-
-@settings(max_examples=8)
-@given(seeds, st.sampled_from([1, 2, 2.7]), st.booleans())
-def test_distances_between_contours_are_those_to_their_triangles(seed, thickness_mm, are_parallel):
-    random = np.random.default_rng(seed)
-    stacks = uneven_stack(random, 2), uneven_stack(random, thickness_mm)
-    turns = affine((1, 1, 1), seed), affine((1, 1, 1), seed + (not are_parallel))
-    turns[1][:3, 3] = turns[0][:3, 3]
-    inputs = (Segmentation(str(n), (Segment(stacks[n].transformed(turns[n]), "organ"),)) for n in (0, 1))
-    for directed in compare(*inputs, align="physical").comparison().directed.values():
-        chosen = np.append(random.integers(len(directed.distances_mm), size=60), -1)
-        expected_mm = to_triangles_mm(directed.points_mm[chosen], directed.other.mesh)
-        assert directed.distances_mm[chosen] == pytest.approx(expected_mm, abs=1e-6)
-        around_peaks = directed.mesh.triangles[np.argsort(directed.distances_mm)[-15:]].ravel()
-        at_corners_mm = to_triangles_mm(directed.mesh.vertices_mm[around_peaks], directed.other.mesh)
-        assert at_corners_mm.max() <= directed.distances_mm[-1] + 1e-3
 
 
 @settings(max_examples=10)

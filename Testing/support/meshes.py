@@ -32,3 +32,18 @@ def together(first, second):
 
 def model(mesh, source="model"):
     return Segmentation(source, (Segment(mesh, "mesh"),))
+
+
+def to_triangles_mm(points, mesh):
+    """The least over the three edges and, where the foot of the perpendicular lies within them, the plane."""
+    a, b, c = mesh.vertices_mm[mesh.triangles].swapaxes(0, 1)
+    inverses = np.linalg.inv(np.stack([b - a, c - a, normals := np.cross(b - a, c - a)], axis=2))
+    found = []
+    for point in points:
+        u, v, height = np.einsum("nij,nj->in", inverses, point - a)
+        options = [np.where((u >= 0) & (v >= 0) & (u + v <= 1), abs(height) * np.linalg.norm(normals, axis=1), np.inf)]
+        for start, edge in ((a, b - a), (b, c - b), (c, a - c)):
+            along = (((point - start) * edge).sum(axis=1) / (edge**2).sum(axis=1)).clip(0, 1)
+            options.append(np.linalg.norm(start + along[:, None] * edge - point, axis=1))
+        found.append(np.min(options))
+    return np.array(found)

@@ -223,11 +223,7 @@ def _box_around_everything(shapes: Sequence[Shape], affine: Floats, full_box: Bo
 
 def _hull_mm(shape: Shape) -> Floats:
     """Contours reach beyond their planes, to the faces of their slices."""
-    if not isinstance(shape, Contours) or shape.slices is None:
-        return shape.hull_mm
-    flat = shape.hull_mm - np.outer(shape.hull_mm @ shape.normal, shape.normal)
-    faces_mm = shape.slices.faces_mm.repeat(shape.corner_counts, axis=0).T
-    return np.concatenate([flat + np.outer(face, shape.normal) for face in faces_mm])
+    return shape.prism_corners_mm if isinstance(shape, Contours) and shape.slices else shape.hull_mm
 
 
 def _lone_slices_mm(inputs: Sequence[Segmentation]) -> dict[Shape, float]:

@@ -155,8 +155,18 @@ class Contours:
 
     @cached_property
     def hull_mm(self) -> Floats:
-        """The corners, contour by contour."""
-        return np.concatenate(self.polygons_mm)
+        """The corners, contour by contour. In memory the corners are innermost, which makes arithmetic much faster."""
+        return np.asfortranarray(np.concatenate(self.polygons_mm))
+
+    @property
+    def prism_corners_mm(self) -> Floats:
+        """The corners at the bottoms of their slices, and then at the tops."""
+        assert self.slices is not None
+        corners = self.hull_mm.T
+        shifts_mm = self.slices.faces_mm.T.repeat(self.corner_counts, axis=1) - np.einsum(
+            "i,in->n", self.normal, corners
+        )
+        return np.asarray((corners[:, None] + self.normal[:, None, None] * shifts_mm).reshape(3, -1).T)
 
     @cached_property
     def corner_counts(self) -> Ints:

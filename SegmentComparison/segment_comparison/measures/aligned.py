@@ -11,6 +11,7 @@ import numpy as np
 from segment_comparison.errors import InputError
 from segment_comparison.geometry.alignment import Lattice, align, check_region, pair_lattice
 from segment_comparison.geometry.distances import faces
+from segment_comparison.geometry.distances.contours import ContourDirected
 from segment_comparison.geometry.distances.directed import Directed, SharedSearch, between
 from segment_comparison.geometry.distances.mesh import TriangleDirected
 from segment_comparison.geometry.grid import Floats
@@ -262,8 +263,8 @@ class Distances:
                 on_lattice.append(pair)
                 continue
             first, second = map(self._mesh_surface, pair)
-            if first.mesh and second.mesh:
-                yield pair, [TriangleDirected.of(*each, heartbeat) for each in ((first, second), (second, first))]
+            if first and second:
+                yield pair, [_directed(*each, heartbeat) for each in ((first, second), (second, first))]
         yield from faces.between(on_lattice, heartbeat)
 
     def _corner_surface(self, solid: Solid) -> LatticeSurface:
@@ -278,6 +279,10 @@ class Distances:
         if solid not in self._meshes:
             self._meshes[solid] = MeshSurface.of(solid)
         return self._meshes[solid]
+
+
+def _directed(surface: MeshSurface, other: MeshSurface, heartbeat: Callable[[], None]) -> Directed:
+    return (ContourDirected if isinstance(surface.solid, Contours) else TriangleDirected).of(surface, other, heartbeat)
 
 
 def _is_on_voxels(comparison: Comparison) -> bool:

@@ -13,7 +13,7 @@ from segment_comparison.geometry.alignment import Lattice, box_around
 from segment_comparison.geometry.contours import prisms
 from segment_comparison.geometry.contours.prisms import cut_to, drawn_stretches_mm
 from segment_comparison.geometry.distances.directed import Directed, LatticeDirected
-from segment_comparison.geometry.distances.mesh import MeshDirected
+from segment_comparison.geometry.distances.mesh import ExactDirected
 from segment_comparison.geometry.grid import Floats, spacing_mm
 from segment_comparison.geometry.meshes.triangles import volume_and_centroid
 from segment_comparison.geometry.segmentation import Contours, Mask, Mesh, Pair, Segmentation, is_open_mesh
@@ -176,10 +176,13 @@ class Comparison:
         """The side with the larger directed Hausdorff distance, on which the worst disagreement shows."""
         return "reference" if self.from_reference.max_mm > self.from_test.max_mm else "test"
 
-    def signed_mm(self, side: str) -> Floats:
-        """The side's distances, positive for over-segmentation and negative for under-segmentation."""
-        directed = self.directed[side]
-        if isinstance(directed, MeshDirected):
+    def signed_mm(self, side: str, detailed: bool = False) -> Floats:
+        """The side's distances, positive for over-segmentation and negative for under-segmentation.
+
+        With `detailed`, they are those of `Directed.detailed`.
+        """
+        directed = self.directed[side].detailed if detailed else self.directed[side]
+        if isinstance(directed, ExactDirected):
             is_inside = directed.is_inside_other
         else:
             assert isinstance(directed, LatticeDirected)
@@ -232,7 +235,7 @@ def _has_surface(solid: Solid) -> bool:
         return bool(solid.voxels)
     if solid.within is None or solid.cut:
         return isinstance(shape, Mesh) or bool(shape.regions.areas_mm2.any())
-    return bool(MeshSurface.of(solid).mesh if is_open_mesh(shape) else solid.voxels)
+    return bool(MeshSurface.of(solid) if is_open_mesh(shape) else solid.voxels)
 
 
 def kappa_region(name: str, reference: Solid, test: Solid, protocol: "Protocol") -> tuple[int | None, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segment_comparison.geometry.alignment import spacing_text
-from segment_comparison.geometry.distances.mesh import MeshDirected
+from segment_comparison.geometry.distances.mesh import ExactDirected
 from segment_comparison.geometry.grid import LPS_TO_RAS, Floats, Grid, apply
 from segment_comparison.geometry.segmentation import Contours, Mask, is_open_mesh
 from segment_comparison.geometry.solid import Solid
@@ -152,7 +152,7 @@ def _on_the_numbers(comparison: Comparison) -> Iterator[Note]:
     elif comparison.protocol.border == "open" and lattice.full_box is None:
         yield note("no_border")
     for side, directed in comparison.directed.items():
-        if isinstance(directed, MeshDirected) and directed.at_most_mm > 1.01 * (low := directed.largest_mm) + 0.01:
+        if isinstance(directed, ExactDirected) and directed.at_most_mm > 1.01 * (low := directed.largest_mm) + 0.01:
             yield note("search_cut_short", side=side, low=low, high=directed.at_most_mm, unit=unit)
     if LESIONS in comparison.protocol.measures and comparison.has_overlaps:
         yield from _on_the_lesions(comparison)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from segment_comparison.geometry.alignment import Box, box_around
-from segment_comparison.geometry.distances.mesh import MeshDirected
+from segment_comparison.geometry.distances.mesh import ExactDirected
 from segment_comparison.geometry.distances.search import nearest_mm
 from segment_comparison.geometry.grid import apply, box_corners, spacing_mm, translated
 from segment_comparison.geometry.segmentation import Mask, Segment
@@ -65,7 +65,7 @@ def _contours(solid: Solid, axis: int) -> Runs:
 
 
 def _smallest_distance_mm(c: Comparison) -> float:
-    directions = [directed for directed in c.directed.values() if isinstance(directed, MeshDirected)]
+    directions = [directed for directed in c.directed.values() if isinstance(directed, ExactDirected)]
     return min(directed.smallest_mm for directed in directions) if directions else c.from_reference.min_mm
 
 

@@ -187,7 +187,7 @@ class DistanceMap(SideView):
 def distance_map(comparison: Comparison, side: str | None = None, signed: bool = True) -> DistanceMap:
     """The map of "reference" or "test"; by default the side with the larger directed Hausdorff distance."""
     side = chosen_side(comparison, side)
-    directed, solid, lattice = comparison.directed[side], solid_of(comparison, side), comparison.lattice
+    directed, solid, lattice = comparison.directed[side].detailed, solid_of(comparison, side), comparison.lattice
     projection: Globe | Ring = Globe(lattice.has_anatomy)
     if lattice.flat_axis is not None:
         normal = slice_normal(lattice.affine, lattice.flat_axis)

@@ -115,7 +115,7 @@ def distance_surface(comparison: Comparison, side: str | None = None, signed: bo
     contour pixels.
     """
     side = chosen_side(comparison, side)
-    directed, distances = comparison.directed[side], distances_of(comparison, side, signed)
+    directed, distances = comparison.directed[side].detailed, distances_of(comparison, side, signed)
     if isinstance(directed, LatticeDirected):
         mesh, normals, shown = _from_lattice(directed, solid_of(comparison, side))
     else:

@@ -80,11 +80,11 @@ def _is_same_place(spot: HotSpot, earlier: HotSpot, earlier_points_mm: Floats) -
 
 def _regions(comparison: Comparison, side: str, limit_mm: float, count: int) -> list[tuple[HotSpot, Floats]]:
     """The farthest regions of one surface, each with its points."""
-    directed = comparison.directed[side]
+    directed = comparison.directed[side].detailed
     hot = np.flatnonzero(directed.distances_mm > limit_mm)
     if not len(hot):
         return []
-    signed_mm, points_mm = comparison.signed_mm(side)[hot], directed.points_mm[hot]
+    signed_mm, points_mm = comparison.signed_mm(side, detailed=True)[hot], directed.points_mm[hot]
     labels = connected(len(hot), *_touching(directed, hot, signed_mm > 0))
     areas = np.bincount(labels, _areas_mm2(directed, hot, solid_of(comparison, side)))
     peaks = farthest_in_groups(labels, np.arange(len(hot)), signed_mm, len(areas))

@@ -60,7 +60,7 @@ def solid_of(comparison: Comparison, side: str) -> Solid:
 
 
 def distances_of(comparison: Comparison, side: str, signed: bool) -> Floats:
-    return comparison.signed_mm(side) if signed else comparison.directed[side].distances_mm
+    return comparison.signed_mm(side, detailed=True) if signed else comparison.directed[side].detailed.distances_mm
 
 
 def farthest_in_groups(groups: Ints, samples: Ints, distances_mm: Floats, count: int) -> Ints:

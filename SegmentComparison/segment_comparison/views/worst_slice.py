@@ -89,8 +89,9 @@ def worst_slice(comparison: Comparison) -> WorstSlice:
         ends_mm, solid = np.array([inner_mm] * 2), next(each for each in solids if each.voxels)
     else:
         raise InputError(f"{comparison.name} has no voxels to show: choose another row.")
-    meshes = {side: each.mesh for side, each in comparison.directed.items() if isinstance(each, MeshDirected)}
-    if meshes and lattice.flat_axis is None and any(isinstance(each.shape, Mesh) for each in solids):
+    has_mesh = lattice.flat_axis is None and any(isinstance(each.shape, Mesh) for each in solids)
+    detailed = {side: each.detailed for side, each in comparison.directed.items() if has_mesh}
+    if meshes := {side: each.mesh for side, each in detailed.items() if isinstance(each, MeshDirected)}:
         # A mesh has no slices of its own: take the plane that holds most of the Hausdorff line, axial if it can.
         steps_mm, point_mm = np.abs(ends_mm[1] - ends_mm[0]), ends_mm[0]
         normal = np.eye(3)[np.flatnonzero(steps_mm <= steps_mm.min() + _NUDGE_MM)[-1]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,17 @@ from segment_comparison.geometry.voxels.runs import ranges
 
 _FIRST, _SECOND, _BOTH = 1, 2, 3
 _ROUNDING = 1e-9
+
+
+class Quads(NamedTuple):
+    """The walls of a solid, and then the trapezoids of the steps between each slice and the next."""
+
+    corners: Floats
+    """(3, 4, n), anticlockwise from outside. Side 0-1 is parallel to side 3-2."""
+    frame: Floats
+    """The axes of those coordinates, as rows: two in the slices, and their normal."""
+    beside: Ints
+    """(2, trapezoids): the walls on which the other two sides of each lie."""
 
 
 def volume_and_centroid(contours: Contours) -> tuple[float, Floats]:
@@ -48,7 +60,7 @@ def shared_volume_mm3(first: Contours, second: Contours) -> float | None:
     own, other = np.arange(len(lows)).repeat(counts), ranges(start, counts)
     heights_mm = np.minimum(highs[own], other_highs[other]) - np.maximum(lows[own], other_lows[other])
     overlays = _overlays(first.regions, own, second.regions, other)
-    return sum(float((pieces.areas * (holders == _BOTH)) @ heights_mm[pair]) for pieces, holders, pair in overlays)
+    return sum(float((pieces.areas * (holders == _BOTH)) @ heights_mm[pair]) for pieces, holders, pair, _ in overlays)
 
 
 def encloses(contours: Contours, points_mm: Floats) -> Bools:
@@ -68,42 +80,30 @@ def encloses(contours: Contours, points_mm: Floats) -> Bools:
     return is_inside
 
 
-def surface_quads(
-    contours: Contours, with_caps: bool = True, open_faces_mm: Floats | None = None
-) -> tuple[Floats, Floats]:
-    """The solid's outside: its walls, and the steps between each slice and the next.
-
-    Both are (3, 4, n): the corners in the coordinates of `frame`, anticlockwise from outside. There are no steps
-    without `with_caps`, and none at the heights in `open_faces_mm`.
-    """
+def surface_quads(contours: Contours, with_caps: bool = True, open_faces_mm: Floats | None = None) -> Quads:
+    """The solid's outside. There are no steps without `with_caps`, and none at the heights in `open_faces_mm`."""
     faces_mm, regions = contours.layers[0], contours.regions
     heights = faces_mm.repeat(regions.edge_counts, axis=0).T
-    walls = np.stack([regions.x[[0, 1, 1, 0]], regions.y[[0, 1, 1, 0]], heights[[0, 0, 1, 1]]])
-    caps = [np.empty((3, 4, 0)), *(_caps(faces_mm, regions, open_faces_mm) if with_caps else ())]
-    return np.where(regions.faces_left, walls[:, ::-1], walls), np.concatenate(caps, axis=2)
-
-
-def frame(contours: Contours) -> Floats:
-    """Two axes in the slices and their normal, as rows."""
-    return np.vstack([plane_axes(contours.normal), contours.normal])
+    x, y = (np.where(regions.faces_left, each[::-1], each) for each in (regions.x, regions.y))
+    walls = np.stack([x[[0, 0, 1, 1]], y[[0, 0, 1, 1]], heights[[1, 0, 0, 1]]]), np.empty((2, 0), np.int64)
+    parts = [walls, *(_caps(faces_mm, regions, open_faces_mm) if with_caps else ())]
+    corners, beside = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    return Quads(corners, np.vstack([plane_axes(contours.normal), contours.normal]), beside)
 
 
 def prisms(contours: Contours, chosen: Ints) -> Mesh:
     """A closed mesh of the chosen contours, for filling with voxels. Its inside is what an odd number enclose."""
     assert contours.slices is not None
-    lengths = contours.corner_counts[chosen]
-    points = contours.hull_mm[ranges(contours.first_corners[chosen], lengths)]
-    shifts = contours.slices.faces_mm[chosen].repeat(lengths, axis=0).T - points @ contours.normal
-    vertices = np.concatenate([points + np.outer(shift, contours.normal) for shift in shifts])
-    count = len(points)
+    vertices = _chosen(contours, chosen, contours.slices.faces_mm[chosen], "").prism_corners_mm
+    lengths, count = contours.corner_counts[chosen], len(vertices) // 2
     this, following = np.arange(count), following_corners(lengths)
     walls = [(this, following, following + count), (this, following + count, this + count)]
     lid = _lid(lengths.cumsum() - lengths, lengths)
     return Mesh(vertices, np.concatenate([*map(np.column_stack, walls), lid, lid + count]))
 
 
-def _caps(faces_mm: Floats, regions: Regions, open_faces_mm: Floats | None) -> Iterator[Floats]:
-    """(3, 4, n): the corners of the trapezoids that only one of two touching slices covers."""
+def _caps(faces_mm: Floats, regions: Regions, open_faces_mm: Floats | None) -> Iterator[tuple[Floats, Ints]]:
+    """The corners of the trapezoids that only one of two touching slices covers, and the edges beside them."""
     slices = np.arange(len(faces_mm))
     touches = np.abs(faces_mm[1:, 0] - faces_mm[:-1, 1]) < _ROUNDING * np.abs(faces_mm).max()
     lowest = slices[np.append(True, ~touches)]
@@ -114,7 +114,7 @@ def _caps(faces_mm: Floats, regions: Regions, open_faces_mm: Floats | None) -> I
         rounding_mm = min(SAME_PLANE_MM, np.diff(faces_mm).min() / 4)
         is_closed = (np.abs(heights_mm[:, None] - open_faces_mm) > rounding_mm).all(axis=1)
         below, above, heights_mm = below[is_closed], above[is_closed], heights_mm[is_closed]
-    for pieces, holders, pair in _overlays(regions, below, regions, above):
+    for pieces, holders, pair, edges in _overlays(regions, below, regions, above):
         chosen = np.flatnonzero(((holders == _FIRST) | (holders == _SECOND)) & (pieces.areas > 0))
         sides = pieces.edge[chosen] * (pieces.edge.max() + 1) + pieces.edge[chosen + 1]
         low, high = pieces.stacked(chosen, 2 * sides + (holders[chosen] == _FIRST))
@@ -122,11 +122,14 @@ def _caps(faces_mm: Floats, regions: Regions, open_faces_mm: Floats | None) -> I
         x = [bottom_x[low], bottom_x[low + 1], top_x[high + 1], top_x[high]]
         y = [bottom_y[low]] * 2 + [top_y[high]] * 2
         quads = np.array([x, y, [heights_mm[pair[low]]] * 4])
-        yield np.where(holders[low] == _FIRST, quads, quads[:, ::-1])
+        yield np.where(holders[low] == _FIRST, quads, quads[:, ::-1]), edges.take(pieces.edge.take([low, low + 1]))
 
 
-def _overlays(first: Regions, own: Ints, second: Regions, other: Ints) -> Iterator[tuple[Pieces, Ints, Ints]]:
-    """Lays slice `own[i]` over slice `other[i]`. For each trapezoid, also which of them hold it, and its i."""
+def _overlays(first: Regions, own: Ints, second: Regions, other: Ints) -> Iterator[tuple[Pieces, Ints, Ints, Ints]]:
+    """Lays slice `own[i]` over slice `other[i]`.
+
+    With the pieces come, for each trapezoid, which of the two hold it and its i, and the regions' numbers of the edges.
+    """
     counts = np.where(own < 0, 0, first.edge_counts[own]) + np.where(other < 0, 0, second.edge_counts[other])
     for portion in in_portions(counts):
         (edges, pairs), (other_edges, other_pairs) = first.edges_of(own[portion]), second.edges_of(other[portion])
@@ -134,7 +137,8 @@ def _overlays(first: Regions, own: Ints, second: Regions, other: Ints) -> Iterat
         x = np.hstack([first.x.take(edges, axis=1), second.x.take(other_edges, axis=1)])
         y = np.hstack([first.y.take(edges, axis=1), second.y.take(other_edges, axis=1)])
         pieces = cut(x, y, pair)
-        yield pieces, np.bitwise_xor.accumulate(np.where(pieces.edge < len(edges), _FIRST, _SECOND)), pair[pieces.edge]
+        holders = np.bitwise_xor.accumulate(np.where(pieces.edge < len(edges), _FIRST, _SECOND))
+        yield pieces, holders, pair[pieces.edge], np.concatenate([edges, other_edges])
 
 
 def _lid(firsts: Ints, lengths: Ints) -> Ints:

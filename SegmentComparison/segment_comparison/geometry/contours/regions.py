@@ -56,8 +56,11 @@ class Pieces:
         return np.asarray(np.where((widths > self.rounding) & ~self.ends_strip, widths, 0) * (self.y[1] - self.y[0]))
 
     def stacked(self, chosen: Ints, keys: Ints) -> tuple[Ints, Ints]:
-        """The lowest and the highest of each pile of chosen pieces that have one key and stand on each other."""
-        order = np.lexsort((self.y[0].take(chosen), keys))
+        """The lowest and the highest of each pile of chosen pieces of one edge and one key that stand on each other."""
+        # One sort of two numbers in one is several times faster. Pieces too thin for it only leave a pile in two.
+        bottoms = self.y[0].take(chosen) - self.y[0].min()
+        heights = (bottoms * (2 ** (_POSITION_BITS - 1) / (bottoms.max(initial=0) or 1))).astype(np.int64)
+        order = ((self.edge.take(chosen) << _POSITION_BITS) + heights).argsort()
         chosen, keys = chosen[order], keys[order]
         is_break = np.ones(len(chosen) + 1, bool)
         is_break[1:-1] = (keys[1:] != keys[:-1]) | (self.y[0].take(chosen[1:]) != self.y[1].take(chosen[:-1]))
@@ -74,12 +77,9 @@ def cut(x: Floats, y: Floats, drawing: Ints) -> Pieces:
     drawing
         For each edge, the number of its drawing. Drawings do not cut each other.
     """
-    heights, rank = np.unique(y.ravel(), return_inverse=True)
-    levels, level = np.unique(np.tile(drawing, 2) * len(heights) + rank, return_inverse=True)
-    lowest, highest = level.reshape(2, -1)
+    level_y, (lowest, highest) = _levels(y, drawing)
     _check_count(int((highest - lowest).sum()))
     edge, strip = np.arange(len(drawing)).repeat(highest - lowest), ranges(lowest, highest - lowest)
-    level_y = heights.take(levels % len(heights))
     strip_y = np.array([level_y.take(strip), level_y.take(strip + 1)])
     left, width, lines = float(x.min()), float(np.ptp(x)) or 1.0, np.vstack([x, y[0], y[1] - y[0]])
     finished, count = [], 0
@@ -103,6 +103,17 @@ def cut(x: Floats, y: Floats, drawing: Ints) -> Pieces:
         halved = 2 * np.unique(strip[crossed], return_inverse=True)[1]
         edge, strip = np.tile(edge[crossed], 2), np.concatenate([halved, halved + 1])
         strip_y = np.concatenate([[bottom, middle], [middle, top]], axis=1)
+
+
+def _levels(y: Floats, drawing: Ints) -> tuple[Floats, Ints]:
+    """The distinct heights of each drawing in turn, and which of them the ends of the edges have."""
+    order = y.argsort(axis=None)
+    drawings = np.tile(drawing, 2).astype(np.min_scalar_type(drawing.max()))  # Short integers sort in linear time.
+    order = order.take(drawings.take(order).argsort(kind="stable"))
+    heights, drawings, level = y.take(order), drawings.take(order), np.empty(y.size, np.int64)
+    is_new = np.append(True, (heights[1:] != heights[:-1]) | (drawings[1:] != drawings[:-1]))
+    level[order] = is_new.cumsum() - 1
+    return heights.compress(is_new), level.reshape(2, -1)
 
 
 def in_portions(edge_counts: Ints) -> list[Ints]:
@@ -202,14 +213,14 @@ def regions_of(polygons_mm: Sequence[Floats], slices: Ints, members: Members, no
     ends = np.where(y[ends[0]] <= y[ends[1]], ends, ends[::-1])
     polygon, slice_count = np.arange(len(lengths)).repeat(lengths), int(slices.max()) + 1
     edge_slice = slices[polygon]
-    by_slice = np.flatnonzero(y[ends[0]] < y[ends[1]])
-    by_slice = by_slice[edge_slice[by_slice].argsort(kind="stable")]
+    by_slice = _in_fixed_order(x, y, lengths, slices)
+    by_slice = by_slice.compress((y[ends[0]] < y[ends[1]]).take(by_slice))
     counts = np.bincount(edge_slice[by_slice], minlength=slice_count)
     areas_mm2, depths, is_tangled = np.zeros(slice_count), np.zeros(len(lengths), np.int64), np.zeros(slice_count, bool)
     borders = [(np.empty((2, 0)), np.empty((2, 0)), np.empty(0, bool), np.empty(0, np.int64))]
     for portion in in_portions(counts):
         edges = by_slice[ranges((counts.cumsum() - counts)[portion], counts[portion])]
-        pieces = cut(x[ends[:, edges]], y[ends[:, edges]], edge_slice[edges])
+        pieces = cut(x.take(ends.take(edges, axis=1)), y.take(ends.take(edges, axis=1)), edge_slice[edges])
         owner = polygon[edges][pieces.edge]
         # Within each strip, a contour is entered and left in turn.
         spans = owner.argsort(kind="stable").reshape(-1, 2).T
@@ -233,6 +244,18 @@ def following_corners(lengths: Ints) -> Ints:
     following = np.arange(1, lengths.sum() + 1)
     following[lengths.cumsum() - 1] = lengths.cumsum() - lengths
     return following
+
+
+def _in_fixed_order(x: Floats, y: Floats, lengths: Ints, slices: Ints) -> Ints:
+    """The edges slice by slice, and anticlockwise from each contour's lowest corner, however the file lists them."""
+    firsts, following = lengths.cumsum() - lengths, following_corners(lengths)
+    lowest_y = np.minimum.reduceat(y, firsts)
+    at_lowest = np.flatnonzero(y == lowest_y.repeat(lengths))
+    starts = at_lowest.take(at_lowest.searchsorted(firsts)) - firsts
+    is_clockwise = np.add.reduceat((x + x.take(following)) * (y.take(following) - y), firsts) < 0
+    order = np.lexsort((lowest_y, slices))
+    steps, own = ranges(np.zeros_like(order), lengths[order]), order.repeat(lengths[order])
+    return np.asarray(firsts[own] + (starts[own] + np.where(is_clockwise[own], -1 - steps, steps)) % lengths[own])
 
 
 def _depths(pieces: Pieces, owner: Ints, spans: Ints, members: Ints) -> Ints:

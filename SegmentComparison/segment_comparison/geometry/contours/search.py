@@ -8,29 +8,50 @@ from functools import cached_property
 
 import numpy as np
 
+from segment_comparison.geometry.contours.prisms import Quads
 from segment_comparison.geometry.grid import Floats, Ints
 from segment_comparison.geometry.meshes.box_tree import BoxTree
 from segment_comparison.geometry.meshes.triangles import ROUNDING_MM, squared_distances
 from segment_comparison.geometry.segmentation import Mesh
+from segment_comparison.geometry.surfaces.spread import Spread, spread_over
 from segment_comparison.geometry.voxels.runs import ranges
 from segment_comparison.progress import Heartbeat, with_heartbeat
 
 _POINTS_AT_ONCE = 8000
+_STRIDE, _WALKS = 8, 2
 
 
 class PrismSearch:
     """Quads are numbered with the walls first."""
 
-    def __init__(self, walls: Floats, caps: Floats, frame: Floats) -> None:
-        """The quads are those of `prisms.surface_quads`, in the coordinates of `frame`."""
-        self._quads, self._wall_count, self._frame = np.concatenate([walls, caps], axis=2), walls.shape[2], frame
+    def __init__(self, quads: Quads) -> None:
+        self._quads, self._frame, self.beside = quads
+        self._wall_count = self._quads.shape[2] - self.beside.shape[1]
 
-    def mesh(self) -> Mesh:
-        """Two triangles per quad, in RAS."""
-        count = self._quads.shape[2]
+    def __bool__(self) -> bool:
+        return self._quads.size > 0
+
+    @property
+    def wall_centres_mm(self) -> Floats:
+        return np.asarray(np.einsum("ij,in->jn", self._frame, self._walls[:3]).T)
+
+    @property
+    def step_widths_mm(self) -> Floats:
+        """The longest way across each trapezoid, from the wall on one side to that on the other."""
+        x = self._quads[0, :, self._wall_count :]
+        return np.asarray(np.maximum(np.abs(x[1] - x[0]), np.abs(x[2] - x[3])))
+
+    def spread(self) -> Spread:
+        points, areas_mm2 = spread_over(self._quads)
+        return Spread(np.einsum("ij,ni->nj", self._frame, points), areas_mm2)
+
+    def mesh(self, chosen: Ints | None = None) -> Mesh:
+        """Two triangles for each chosen quad, by default for all, in RAS."""
+        quads = self._quads if chosen is None else self._quads.take(chosen, axis=2)
+        count = quads.shape[2]
         triangles = np.arange(count)[:, None] + count * np.array([0, 1, 2, 0, 2, 3])
         # In portions, since BLAS would start threads for the whole, which then spin while the search goes on.
-        portions = np.array_split(self._quads.reshape(3, -1).T, 4 * count // _POINTS_AT_ONCE + 1)
+        portions = np.array_split(quads.reshape(3, -1).T, 4 * count // _POINTS_AT_ONCE + 1)
         return Mesh(np.concatenate([each @ self._frame for each in portions]), triangles.reshape(-1, 3))
 
     def corners(self, quads: Ints) -> Floats:
@@ -65,6 +86,25 @@ class PrismSearch:
                 kept = (np.square(gaps_mm) < squares_mm2.take(asked)).nonzero()[0]
                 asked, levels = asked.take(kept), levels.take(kept)
                 drop(asked, levels)
+
+    def near(self, points_mm: Floats, heartbeat: Heartbeat) -> Ints:
+        """A wall near each of some points (3, n) that follow contours.
+
+        Only a few are searched. The others start from there and walk along the walls, which follow contours too.
+        """
+        points = np.einsum("ij,jn->in", self._frame, points_mm, order="C")
+        few = np.ascontiguousarray(
+            points[:, np.arange(_STRIDE // 2, len(points.T) + _STRIDE // 2, _STRIDE).clip(max=len(points.T) - 1)]
+        )
+        walls = np.zeros(few.shape[1], np.int64)
+        self._tree.lower(few, np.full(len(walls), np.inf), walls, self._to_walls_mm2, heartbeat)
+        walls, centres = walls.repeat(_STRIDE)[: points.shape[1]], self._walls[:2]
+        steps = np.gradient(centres, axis=1)
+        steps /= np.square(steps).sum(axis=0) + ROUNDING_MM
+        for _ in range(_WALKS):
+            ahead = np.einsum("in,in->n", points[:2] - centres.take(walls, axis=1), steps.take(walls, axis=1))
+            walls = (walls + np.rint(ahead.clip(-_STRIDE, _STRIDE)).astype(np.int64)).clip(0, self._wall_count - 1)
+        return walls
 
     def squares_mm2(self, points_mm: Floats, quads: Ints) -> Floats:
         """From points (3, k, n), of which each k have one quad."""
@@ -106,14 +146,15 @@ class _Caps:
         self.heights_mm, level = np.unique(quads[2, 0], return_inverse=True)
         if not len(level):
             return
-        x, (low, high) = np.where(quads[1, 0] < quads[1, 2], quads[0], quads[0, ::-1]), np.sort(quads[1, ::2], axis=0)
+        x, y = np.where(quads[1, 0] < quads[1, 2], quads[0], quads[0, ::-1]), quads[1, ::2]
+        low, high = y.min(axis=0), y.max(axis=0)
         self._sides = np.array([low, high, x[0], x[1], (x[3] - x[0]) / (high - low), (x[2] - x[1]) / (high - low)])
         self._lowest, extent = low.min(), high.max() - low.min()
         self._band_mm = max(np.mean(high - low) / 2, extent * len(self.heights_mm) / (8 * len(level)))
         self._bands = int(extent / self._band_mm) + 1
         first, last = self._band(low, level), self._band(high, level)
         bands = ranges(first, last - first + 1)
-        self._listed = np.arange(len(level)).repeat(last - first + 1).take(bands.argsort())
+        self._listed = np.sort(bands << 32 | np.arange(len(level)).repeat(last - first + 1)) & 2**32 - 1
         self._starts = np.append(0, np.bincount(bands, minlength=self._bands * len(self.heights_mm)).cumsum())
 
     def at(self, x: Floats, y: Floats, levels: Ints) -> tuple[Ints, Ints]:

@@ -38,6 +38,11 @@ class Directed(ABC):
     def nearest_point_mm(self, sample: int) -> Floats:
         """The point of the other surface that gives this sample its distance."""
 
+    @property
+    def detailed(self) -> "Directed":
+        """The same with a sample on every piece of the surface, as pictures need it."""
+        return self
+
 
 @dataclass(frozen=True, eq=False)
 class LatticeDirected(Directed):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from segment_comparison.geometry.distances.mesh import PRECISION_MM
+from segment_comparison.geometry.distances.extremes import PRECISION_MM
 from segment_comparison.geometry.distances.staircase import along_mm2
 from segment_comparison.geometry.grid import Floats, Ints
 from segment_comparison.geometry.meshes.triangles import TURNS

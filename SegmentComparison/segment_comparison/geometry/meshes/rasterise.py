@@ -136,13 +136,14 @@ def _shell_voxels(mesh: Mesh, affine: Floats) -> dict[int, Runs]:
 
 def _inside(mesh: Mesh, affine: Floats) -> Runs:
     vertices = _indices(mesh.vertices_mm, affine)
-    plane_of_corner = np.ceil(vertices[0]).astype(np.int64)[mesh.triangles.T]
-    is_cut = (plane_of_corner[0] != plane_of_corner[1]) | (plane_of_corner[0] != plane_of_corner[2])
-    triangles = mesh.triangles[is_cut]
-    triangles = np.take_along_axis(triangles, vertices[0][triangles].argsort(axis=1), axis=1)
+    planes = np.ceil(vertices[0]).astype(np.int32).take(mesh.triangles)
+    corners = list(mesh.triangles.compress((planes[:, 0] != planes[:, 1]) | (planes[:, 0] != planes[:, 2]), axis=0).T)
+    for one, other in ((0, 1), (1, 2), (0, 1)):  # Sorts the corners by height.
+        change = (corners[other] - corners[one]) * (vertices[0].take(corners[one]) > vertices[0].take(corners[other]))
+        corners[one], corners[other] = corners[one] + change, corners[other] - change
     crossings = [np.empty(0, np.int64)]
-    for cut, plane in _integers_between(vertices[0][triangles[:, 0]], vertices[0][triangles[:, 2]]):
-        low, middle, high = (triangles[cut, corner] for corner in range(3))
+    for cut, plane in _integers_between(vertices[0].take(corners[0]), vertices[0].take(corners[2])):
+        low, middle, high = (each.take(cut) for each in corners)
         is_below = plane < vertices[0][middle]
         one_end = _at(vertices, low, high, plane)
         other_end = _at(vertices, np.where(is_below, low, middle), np.where(is_below, middle, high), plane)
@@ -188,8 +189,8 @@ def _integers_between(low: Floats, high: Floats) -> Iterator[tuple[Ints, Ints]]:
     counts = np.ceil(high).astype(np.int64) - first
     total = counts.cumsum()
     splits = total.searchsorted(np.arange(_CUTS_AT_A_TIME, counts.sum(), _CUTS_AT_A_TIME))
-    for piece in np.split(np.arange(len(first)), splits):
-        yield piece.repeat(counts[piece]), ranges(first[piece], counts[piece])
+    for start, end in itertools.pairwise([0, *splits, len(first)]):
+        yield np.arange(start, end).repeat(counts[start:end]), ranges(first[start:end], counts[start:end])
 
 
 def nesting(shells: list[Runs]) -> list[tuple[int, bool]]:

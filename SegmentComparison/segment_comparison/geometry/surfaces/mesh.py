@@ -27,6 +27,7 @@ from segment_comparison.geometry.meshes.triangles import (
 from segment_comparison.geometry.segmentation import Contours, Mask, Mesh, Shape
 from segment_comparison.geometry.solid import Solid
 from segment_comparison.geometry.surfaces.faces import face_mesh
+from segment_comparison.geometry.surfaces.spread import Spread, spread_over
 from segment_comparison.geometry.voxels.runs import to_keys
 from segment_comparison.progress import Heartbeat, no_heartbeat
 
@@ -44,12 +45,10 @@ class Nearest(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MeshSurface:
-    mesh: Mesh
-    """Without open cut faces and triangles that have no area."""
+    polygons: Mesh | PrismSearch
+    """Without open cut faces. The whole surface of contours is searched as walls and steps instead of as triangles."""
     solid: Shape
     """The shape that tells inside from outside."""
-    quads: PrismSearch | None = None
-    """For the whole surface of contours, which is searched as walls and steps instead of as triangles."""
 
     @staticmethod
     def of(solid: Solid) -> "MeshSurface":
@@ -60,40 +59,55 @@ class MeshSurface:
         if isinstance(shape, Mesh):
             return MeshSurface(_seen_part(_with_area(shape), solid), shape)
         if isinstance(shape, Contours):
-            quads = PrismSearch(
-                *prisms.surface_quads(shape, lattice.flat_axis is None, solid.open_faces_mm), prisms.frame(shape)
-            )
-            outer = _with_area(quads.mesh())
-            seen = _seen_part(outer, replace(solid, within=None) if solid.cut else solid)
-            return MeshSurface(seen, shape, quads if seen is outer else None)
+            quads = PrismSearch(prisms.surface_quads(shape, lattice.flat_axis is None, solid.open_faces_mm))
+            solid = replace(solid, within=None) if solid.cut else solid
+            if solid.within is None and not solid.open_border:
+                return MeshSurface(quads, shape)
+            seen = _seen_part(outer := _with_area(quads.mesh()), solid)
+            return MeshSurface(quads if seen is outer else seen, shape)
         if solid.is_converted and solid.within is None and lattice.flat_axis is None:
             # Triangles need no common lattice, so the mask keeps its own voxels.
             solid = replace(solid, lattice=replace(lattice, affine=shape.affine))
         return MeshSurface(face_mesh(solid), Mask(solid.voxels, solid.lattice.affine))
 
+    def __bool__(self) -> bool:
+        return bool(self.polygons)
+
+    @cached_property
+    def spread(self) -> Spread:
+        if isinstance(self.polygons, PrismSearch):
+            return self.polygons.spread()
+        return spread_over(corners_of(self.polygons).T[:, [0, 0, 1, 2]])
+
     @cached_property
     def samples(self) -> Mesh:
         """The surface in triangles so small that their centroids represent them."""
-        return _fine(self.mesh)
+        return _fine(_with_area(self.polygons.mesh()) if isinstance(self.polygons, PrismSearch) else self.polygons)
 
     def corners(self, polygons: Ints) -> Floats:
         """Of the flat convex polygons that `nearest` names."""
-        if self.quads:
-            return self.quads.corners(polygons)
-        return corners_of(Mesh(self.mesh.vertices_mm, self.mesh.triangles.take(polygons, axis=0)))
+        if isinstance(self.polygons, PrismSearch):
+            return self.polygons.corners(polygons)
+        return corners_of(Mesh(self.polygons.vertices_mm, self.polygons.triangles.take(polygons, axis=0)))
 
     def nearest(self, points_mm: Floats, heartbeat: Heartbeat = no_heartbeat) -> Nearest:
         squares_mm2, polygons = np.full(len(points_mm), np.inf), np.zeros(len(points_mm), np.int64)
-        if self.quads:
-            self.quads.lower(points_mm.T, squares_mm2, polygons, heartbeat)
+        if isinstance(self.polygons, PrismSearch):
+            self.polygons.lower(points_mm.T, squares_mm2, polygons, heartbeat)
         else:
             self._tree.lower(np.ascontiguousarray(points_mm.T), squares_mm2, polygons, self._squares_mm2, heartbeat)
         return Nearest(polygons, np.sqrt(np.where(squares_mm2 < ROUNDING_MM**2, 0.0, squares_mm2)))
 
+    def near(self, points_mm: Floats, heartbeat: Heartbeat) -> Ints:
+        """For points that follow contours, polygons that are mostly the nearest or next to those."""
+        if isinstance(self.polygons, PrismSearch):
+            return self.polygons.near(points_mm.T, heartbeat)
+        return self.nearest(points_mm, heartbeat).polygons
+
     def reach_mm(self, corners: Floats, polygons: Ints) -> Floats:
-        """(3, n): from each corner of some triangles to the triangle's own one of the `polygons`."""
-        if self.quads:
-            return np.sqrt(self.quads.squares_mm2(corners.T, polygons))
+        """(corners, n): from each corner of some triangles or quads to that one's own of the `polygons`."""
+        if isinstance(self.polygons, PrismSearch):
+            return np.sqrt(self.polygons.squares_mm2(corners.T, polygons))
         targets = self.corners(polygons)
         return np.sqrt([squared_distances(corner, targets) for corner in corners.swapaxes(0, 1)])
 
@@ -113,7 +127,8 @@ class MeshSurface:
 
     @cached_property
     def _tree(self) -> BoxTree:
-        return BoxTree(self.mesh.vertices_mm.T, self.mesh.triangles)
+        assert isinstance(self.polygons, Mesh)
+        return BoxTree(self.polygons.vertices_mm.T, self.polygons.triangles)
 
     def _squares_mm2(self, points_mm: Floats, triangles: Ints) -> Floats:
         return squared_distances(points_mm.T, self.corners(triangles))
@@ -155,7 +170,7 @@ def _seen_part(mesh: Mesh, solid: Solid) -> Mesh:
     grid = solid.full_grid if solid.open_border else None
     if not mesh or (grid is None and solid.within is None):
         return mesh
-    mesh = _fine(mesh)
+    whole, mesh = mesh, _fine(mesh)
     centroids = corners_of(mesh).mean(axis=1)
     is_seen = np.ones(len(centroids), bool)
     if solid.within is not None:
@@ -166,7 +181,7 @@ def _seen_part(mesh: Mesh, solid: Solid) -> Mesh:
         indices = apply(np.linalg.inv(grid.affine).astype(float), centroids)
         is_inner = (indices >= 0) & (indices <= np.array(grid.shape) - 1)
         is_seen &= (is_inner | (np.arange(3) == grid.flat_axis)).all(axis=1)
-    return Mesh(mesh.vertices_mm, mesh.triangles[is_seen])
+    return whole if is_seen.all() else Mesh(mesh.vertices_mm, mesh.triangles[is_seen])
 
 
 def _either_side(mesh: Mesh) -> list[Floats]:

@@ -111,9 +111,11 @@ class GridWindow:
 
 def centres_within(points_mm: Floats, affine: Floats, margin: int = 0) -> tuple[Ints, Ints]:
     """The lowest and highest index of the lattice's voxels whose centres lie in the box around the points."""
-    indices = apply(np.linalg.inv(affine), points_mm - _tie_offset_mm(affine)).clip(-(2**40), 2**40)
-    low = np.ceil(indices.min(axis=0)).astype(np.int64)
-    return low - margin, np.maximum(np.floor(indices.max(axis=0)).astype(np.int64), low) + margin
+    to_index = np.linalg.inv(affine)
+    steps = np.einsum("ij,nj->in", to_index[:3, :3], points_mm - _tie_offset_mm(affine), order="C")
+    least, most = (np.array([steps.min(axis=1), steps.max(axis=1)]) + to_index[:3, 3]).clip(-(2**40), 2**40)
+    low = np.ceil(least).astype(np.int64)
+    return low - margin, np.maximum(np.floor(most).astype(np.int64), low) + margin
 
 
 def fineness(affine: Floats) -> tuple[float, ...]:
