@@ -1,5 +1,6 @@
 """Comparing two segmentations, and the result."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -29,7 +30,7 @@ from segment_comparison.table import Column, Row, Table, readable, table_in_spac
 
 _PRINTED_COLUMNS = 12
 _FURTHER_COLUMNS = 8
-_BYTES_FOR_A_THREAD = 10_000_000
+_BYTES_FOR_A_THREAD, _FILE_BYTES_FOR_A_THREAD = 10_000_000, 30_000
 
 
 class ResultTable(Table):
@@ -68,7 +69,8 @@ class Result(ResultTable):
     ) -> None:
         self.reference, self.test, self.protocol, self.comparisons = reference, test, protocol, comparisons
         measures, lattice = measures_for(protocol), comparisons[0].lattice
-        rows = [row_of(ScoredRow.of(each, measures), [measure.name for measure in measures]) for each in comparisons]
+        names = [measure.name for measure in measures]
+        rows = [row_of(ScoredRow.of(each, measures), names) for each in comparisons]
         rows = [row | {"is_structure_set": 1} for row in rows] if reference.has_contours else rows
         table = results_table(protocol, rows, lattice.calibrated, lattice.flat_axis is not None)
         masks = (mask.identity for mask in (protocol.region_mask, protocol.within_mask) if mask)
@@ -252,9 +254,15 @@ def _read_both(
     """On two threads, since inflating and scanning release the interpreter. The distance search gains nothing so."""
     read_first = partial(read_source, reference, case, protocol, "The reference")
     read_second = partial(read_source, test, case, protocol, "The test")
-    is_light = isinstance(test, Segmentation) or getattr(test, "nbytes", _BYTES_FOR_A_THREAD) < _BYTES_FOR_A_THREAD
-    if is_light or workers == 1:
+    if workers == 1 or _is_light(test):
         return read_first(), read_second()
     with ThreadPoolExecutor(1) as pool:
         second = pool.submit(read_second)
         return read_first(), second.result()
+
+
+def _is_light(source: Source) -> bool:
+    """Whether it is read in less time than a thread would cost."""
+    if isinstance(source, str | PathLike):
+        return os.path.isfile(source) and Path(source).stat().st_size < _FILE_BYTES_FOR_A_THREAD  # noqa: PTH113
+    return isinstance(source, Segmentation) or getattr(source, "nbytes", _BYTES_FOR_A_THREAD) < _BYTES_FOR_A_THREAD

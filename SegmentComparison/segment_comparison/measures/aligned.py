@@ -247,9 +247,11 @@ class Distances:
                 yield pair, known
             else:
                 unknown.append(pair)
+        if kind == "corners":
+            self._make_corner_surfaces(chain.from_iterable(unknown))
         surfaces = {}
         for pair in unknown:
-            first, second = (each.surface if kind == "centres" else self._corner_surface(each) for each in pair)
+            first, second = (each.surface if kind == "centres" else self._corners[each] for each in pair)
             if first.samples and second.samples:
                 surfaces[pair] = first, second
         yield from zip(surfaces, between(list(surfaces.values())), strict=True)
@@ -267,13 +269,13 @@ class Distances:
                 yield pair, [_directed(*each, heartbeat) for each in ((first, second), (second, first))]
         yield from faces.between(on_lattice, heartbeat)
 
-    def _corner_surface(self, solid: Solid) -> LatticeSurface:
-        if solid not in self._corners:
-            lattice = solid.lattice
+    def _make_corner_surfaces(self, solids: Iterable[Solid]) -> None:
+        """All lie on one lattice."""
+        if new := [each for each in dict.fromkeys(solids) if each not in self._corners]:
+            lattice = new[0].lattice
             if lattice not in self._corner_makers:
                 self._corner_makers[lattice] = CornerSurfaces(lattice.affine, lattice.flat_axis)
-            self._corners[solid] = self._corner_makers[lattice].of(solid)
-        return self._corners[solid]
+            self._corners.update(zip(new, self._corner_makers[lattice].of(new), strict=True))
 
     def _mesh_surface(self, solid: Solid) -> MeshSurface:
         if solid not in self._meshes:

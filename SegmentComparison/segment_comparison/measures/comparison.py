@@ -114,7 +114,7 @@ class Comparison:
             volumes = self.reference_volume_mm3, self.test_volume_mm3, shared_mm3
             return VoxelCounts(*(volume / self.lattice.voxel_mm3 for volume in volumes))
         reference, test = self.reference.voxels, self.test.voxels
-        return VoxelCounts(reference.count, test.count, (reference & test).count)
+        return VoxelCounts(reference.count, test.count, reference.shared_count(test))
 
     @property
     def has_exact_overlap(self) -> bool:
@@ -248,7 +248,7 @@ def kappa_region(name: str, reference: Solid, test: Solid, protocol: "Protocol")
                 f"The region {region.source} cuts the segment {name!r}: enlarge it to enclose both segments, "
                 "or use within= to compare only a part."
             )
-        return (voxels if within is None else voxels & within).count, region.source
+        return voxels.count if within is None else voxels.shared_count(within), region.source
     boxes = [solid.voxels.bounds for solid in (reference, test) if solid.voxels]
     if region is not None and boxes:
         low, high = box_around(boxes)
@@ -267,7 +267,7 @@ def kappa_region(name: str, reference: Solid, test: Solid, protocol: "Protocol")
     if within:  # The whole image can have very many rows on the fine lattice of a small mesh.
         box = np.maximum(box[0], within.bounds[0]), np.minimum(box[1], within.bounds[1])
     is_met = within and (box[0] <= box[1]).all()
-    return (Runs.box(*box) & within).count if is_met else 0, f"{words}, restricted"
+    return Runs.box(*box).shared_count(within) if is_met else 0, f"{words}, restricted"
 
 
 def everywhere(lattice: Lattice) -> Runs:

@@ -265,7 +265,7 @@ def _best_overlaps(firsts: list[Runs], seconds: list[Runs]) -> Iterator[tuple[in
         latest = starts.searchsorted(probes, side="right") - 1
         hit, hits = np.unique(owners[latest[(latest >= 0) & (probes < ends[latest])]], return_counts=True)
         candidates = hit[np.argsort(-hits, kind="stable")[:_CANDIDATES]].tolist()
-        dices = {n: 2 * (runs & seconds[n]).count / (runs.count + seconds[n].count) for n in candidates}
+        dices = {n: 2 * runs.shared_count(seconds[n]) / (runs.count + seconds[n].count) for n in candidates}
         best = max(dices, key=dices.__getitem__, default=None)
         if best is not None and dices[best] > _POOR_DICE:
             yield number, best, dices[best]

@@ -77,7 +77,7 @@ def _cldice(c: Comparison) -> float:
     def share_inside(voxels: Runs, other: Runs) -> float:
         if (key := voxels.starts.tobytes() + voxels.ends.tobytes()) not in known:
             known[key] = skeleton(voxels, None if flat_axis is None else 0)
-        return (known[key] & other).count / known[key].count
+        return known[key].shared_count(other) / known[key].count
 
     scores = []
     for frame in own_frames(c.reference.voxels, flat_axis):

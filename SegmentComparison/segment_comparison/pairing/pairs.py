@@ -388,7 +388,7 @@ def overlapping_segments(
     for one, runs in first.items():
         low, high = runs.bounds
         for other in positions[((boxes[:, 0] <= high) & (boxes[:, 1] >= low)).all(axis=1)].tolist():
-            dices[one, other] = 2 * (runs & second[other]).count / (runs.count + second[other].count)
+            dices[one, other] = 2 * runs.shared_count(second[other]) / (runs.count + second[other].count)
     partners: dict[int, int] = {}
     for one, other in sorted(dices, key=dices.__getitem__, reverse=True):
         if dices[one, other] >= least_dice and one not in partners and other not in partners.values():

@@ -573,8 +573,10 @@ class Protocol:
 
     def check_names(self, names: Iterable[str]) -> None:
         """Refuse a tolerance for a structure that has none of these `names`, which are those of the whole run."""
+        if not isinstance(self.tolerance, Mapping):
+            return
         known = {name_key(name): name for name in names}
-        for name in self.tolerance if isinstance(self.tolerance, Mapping) else ():
+        for name in self.tolerance:
             if name_key(name) not in known:
                 raise InputError(
                     f"A tolerance is given for {name!r}, but no segment has that name: use {listed(known.values())}."

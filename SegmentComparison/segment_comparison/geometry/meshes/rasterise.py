@@ -200,7 +200,7 @@ def nesting(shells: list[Runs]) -> list[tuple[int, bool]]:
     depths, crosses = [0] * len(shells), [False] * len(shells)
     for pair in itertools.combinations(sharing, 2):
         smaller, larger = sorted(pair, key=lambda number: shells[number].count)
-        shared = (shells[smaller] & shells[larger]).count
+        shared = shells[smaller].shared_count(shells[larger])
         if shared == shells[smaller].count < shells[larger].count:
             depths[smaller] += 1
         elif shared:

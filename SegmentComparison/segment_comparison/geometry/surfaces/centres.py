@@ -62,8 +62,8 @@ def interior(solid: Runs, flat_axis: int | None) -> Runs:
     if flat_axis == 2:
         shortened = solid
     else:
-        long_enough = solid.ends - solid.starts > 2
-        shortened = Runs(solid.starts[long_enough] + 1, solid.ends[long_enough] - 1)
+        long_enough = (solid.ends - solid.starts > 2).nonzero()[0]
+        shortened = Runs(solid.starts.take(long_enough) + 1, solid.ends.take(long_enough) - 1)
     steps = [STEPS[axis] for axis in (0, 1) if axis != flat_axis]
     return intersection([shortened, *(solid.shifted(sign * step) for step in steps for sign in (-1, 1))])
 
@@ -97,6 +97,8 @@ class Lanes:
         return to_indices(joined.starts - self._shifts.repeat(np.diff(self._edges(joined))))
 
     def split(self, joined: Runs) -> list[Runs]:
+        if not joined:
+            return [joined] * len(self._shifts)
         edges = self._edges(joined)
         shifts = self._shifts.repeat(np.diff(edges))
         starts, ends = joined.starts - shifts, joined.ends - shifts

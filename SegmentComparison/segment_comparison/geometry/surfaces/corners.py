@@ -12,12 +12,14 @@ import numpy as np
 
 from segment_comparison.geometry.grid import Floats, Ints, translated
 from segment_comparison.geometry.solid import Solid
-from segment_comparison.geometry.surfaces.centres import LatticeSurface
-from segment_comparison.geometry.voxels.runs import STEPS, Runs
+from segment_comparison.geometry.surfaces.centres import Lanes, LatticeSurface
+from segment_comparison.geometry.voxels.runs import STEPS, Runs, in_groups
 
 Point = tuple[float, ...]
 CELL = list(itertools.product((0, 1), repeat=3))
 _MOST_TRIANGLES = 4
+_GROUP_RUNS = 3000
+_FLIPPED_BITS = np.array([[2, 1], [8, 4], [32, 16], [128, 64]], np.uint16)
 # By axis, the bits of a cell's lower half, and how far above them those of its upper half are.
 _HALVES = ((0b00001111, 4), (0b00110011, 2), (0b01010101, 1))
 
@@ -106,28 +108,43 @@ class CornerSurfaces:
         self._areas_mm2 = cell_areas_mm2(affine)
         self._steps = [0 if axis == flat_axis else STEPS[axis] for axis in range(3)]
         self._affine = translated(affine, [-0.5 if step else 0.0 for step in self._steps])
-        # Corner i has the voxels i - 1 and i around it. In 2D, both halves of its cell are the one slice.
-        self._offsets = [sum(step for step, upper in zip(self._steps, at, strict=True) if not upper) for at in CELL]
 
-    def of(self, solid: Solid) -> LatticeSurface:
-        if solid.open_border or solid.within is not None:
-            unseen = solid.unseen(self._grown(solid.voxels), solid.open_border)
-            keys, codes = self._cells([solid.voxels, unseen])
-            weights = self._cut_areas_mm2(codes & 255, codes >> 8)
-        else:
-            keys, codes = self._cells([solid.voxels])
-            weights = self._areas_mm2.take(codes)
-        kept = ((weights > 0) & (keys[1:] > keys[:-1])).nonzero()[0]
-        starts, ends = keys.take(kept), keys[1:].take(kept)
-        return LatticeSurface(Runs.merged(starts, ends), self._affine, weights.take(kept).repeat(ends - starts))
+    def of(self, solids: Sequence[Solid]) -> Iterator[LatticeSurface]:
+        """Small solids lie side by side, and share the work. None may be empty."""
+        waiting = iter(solids)
+        for group in in_groups([solid.voxels for solid in solids], _GROUP_RUNS):
+            lanes, own = Lanes(group), list(itertools.islice(waiting, len(group)))
+            if any(solid.open_border or solid.within is not None for solid in own):
+                unseen = [solid.unseen(self._grown(solid.voxels), solid.open_border) for solid in own]
+                keys, codes = self._cells([lanes.joined(group), lanes.joined(unseen)])
+                weights = self._cut_areas_mm2(codes & 255, codes >> 8)
+            else:
+                keys, codes = self._cells([lanes.joined(group)])
+                weights = self._areas_mm2.take(codes)
+            kept = (weights > 0).nonzero()[0]
+            starts, ends = keys.take(kept), keys[1:].take(kept)
+            weights, first = weights.take(kept).repeat(ends - starts), 0
+            for samples in lanes.split(Runs.of_sorted(starts, ends)):
+                yield LatticeSurface(samples, self._affine, weights[first : first + samples.count])
+                first += samples.count
 
     def _cells(self, sets: Sequence[Runs]) -> tuple[Ints, Ints]:
-        """The keys at which the cells' code changes, and the code between each key and the next: a byte per set."""
-        edges = [np.column_stack([runs.starts, runs.ends]).ravel() for runs in sets]
-        keys = np.concatenate([each + offset for each in edges for offset in self._offsets])
-        flipped_bits = (1 << np.arange(8 * len(sets), dtype=np.uint16)).repeat(np.repeat([len(e) for e in edges], 8))
+        """The keys at which the cells' code changes, and the code between each key and the next: a byte per set.
+
+        Corner i has the voxels i - 1 and i around it. In 2D, both halves of its cell are the one slice.
+        """
+        plane, row, column = self._steps
+        pieces, flipped_bits = [], []
+        for number, runs in enumerate(sets):
+            # A run enters and leaves the two halves of a cell in turn, so these are in order already.
+            edges = np.column_stack([runs.starts, runs.starts + column, runs.ends, runs.ends + column]).ravel()
+            pieces += [edges + offset for offset in (plane + row, plane, row, 0)]
+            flipped_bits.append(np.repeat(_FLIPPED_BITS << 8 * number, 2 * len(runs.starts), axis=0).ravel())
+        keys = np.concatenate(pieces)
         order = keys.argsort(kind="stable")
-        return keys.take(order), np.bitwise_xor.accumulate(flipped_bits.take(order))[:-1].astype(np.int64)
+        keys, codes = keys.take(order), np.bitwise_xor.accumulate(np.concatenate(flipped_bits).take(order))
+        lasts = np.append((keys[1:] > keys[:-1]).nonzero()[0], len(keys) - 1)
+        return keys.take(lasts), codes.take(lasts[:-1]).astype(np.int64)
 
     def _grown(self, voxels: Runs) -> Runs:
         for step in self._steps:

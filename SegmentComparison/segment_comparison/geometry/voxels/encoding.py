@@ -45,23 +45,17 @@ def encode_blocks(
 
     Raises `TooManyRunsError` as soon as it has found more than `most_runs`.
     """
-    starts: list[Ints] = []
-    lengths: list[Ints] = []
-    labels: list[Ints] = []
-    offset = run_count = 0
-    for block in blocks:
-        strip_length = max(1, _STRIP_BYTES // (shape[2] * block.itemsize)) * shape[2]
-        strips, voxels = _occupied_strips(block, strip_length)
-        block_starts, block_lengths, block_labels = _block_runs(voxels, shape[2], to_labels)
-        if (run_count := run_count + len(block_starts)) > most_runs:
-            starts = lengths = labels = []  # the traceback would keep them alive
+    parts: list[tuple[Ints, Ints, Ints]] = []
+    run_count = 0
+    for rows, voxels in _occupied_rows(blocks, shape[2]):
+        starts, lengths, labels = _block_runs(voxels, shape[2], to_labels)
+        if (run_count := run_count + len(starts)) > most_runs:
+            parts.clear()  # the traceback would keep them alive
             raise TooManyRunsError
-        skipped = (strips - np.arange(len(strips))) * strip_length + offset
-        starts.append(block_starts + skipped.take(block_starts // strip_length))
-        lengths.append(block_lengths)
-        labels.append(block_labels)
-        offset += len(block)
-    return _by_label(np.concatenate(starts), np.concatenate(lengths), np.concatenate(labels), shape)
+        planes = rows // shape[1]
+        to_key = to_keys([planes, rows - planes * shape[1], np.arange(0, -len(voxels), -shape[2])])
+        parts.append((starts + to_key.take(starts // shape[2]), lengths, labels))
+    return _by_label(*map(np.concatenate, zip(*parts, strict=True))) if run_count else {}
 
 
 def blocks_of(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
@@ -73,19 +67,36 @@ def blocks_of(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
             yield array[plane : plane + planes, row : row + rows].ravel()
 
 
-def _occupied_strips(block: NDArray[Any], strip_length: int) -> tuple[Ints, NDArray[Any]]:
-    """The numbers of the strips that are not all zero, and their voxels. This scan runs at the speed of memory."""
-    octets = np.ascontiguousarray(block).view(np.uint8)
-    occupied = np.maximum.reduceat(octets, np.arange(0, len(octets), strip_length * block.itemsize))
-    occupied[-1] = 1  # the last strip may be short, and is always kept
-    strips = occupied.nonzero()[0]
-    if 2 * len(strips) > len(occupied):
-        return np.arange(len(occupied)), block
-    last, kept = (len(occupied) - 1) * strip_length, (len(strips) - 1) * strip_length
-    voxels = np.empty(kept + len(block) - last, block.dtype)
-    block[:last].reshape(-1, strip_length).take(strips[:-1], 0, voxels[:kept].reshape(-1, strip_length), "clip")
-    voxels[kept:] = block[last:]
-    return strips, voxels
+def _occupied_rows(blocks: Iterable[NDArray[Any]], row_length: int) -> Iterator[tuple[Ints, NDArray[Any]]]:
+    """Rows that may hold a label, as their numbers and their voxels. Those of sparse blocks are gathered first."""
+    numbers: list[Ints] = []
+    gathered: list[NDArray[Any]] = []
+    first_row = count = 0
+    for block in blocks:
+        rows = block.reshape(-1, row_length)
+        own = _maybe_occupied(rows)
+        if len(own):
+            numbers.append(own + first_row)
+            gathered.append(rows if len(own) == len(rows) else rows.take(own, axis=0))
+        first_row, count = first_row + len(rows), count + len(own) * row_length
+        if len(own) == len(rows) or 2 * count >= BLOCK_VOXELS:
+            yield _joined(numbers), _joined(gathered).ravel()
+            numbers, gathered, count = [], [], 0
+    if count:
+        yield _joined(numbers), _joined(gathered).ravel()
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
+
+
+def _maybe_occupied(rows: NDArray[Any]) -> Ints:
+    """The rows of the strips that are not all zero, or all rows if most are. This scan runs at the speed of memory."""
+    octets = np.ascontiguousarray(rows).view(np.uint8)
+    height = max(1, _STRIP_BYTES // octets.shape[1])
+    is_occupied = np.maximum.reduceat(octets.ravel(), np.arange(0, octets.size, height * octets.shape[1])) > 0
+    found = is_occupied.repeat(height)[: len(rows)].nonzero()[0]
+    return np.arange(len(rows)) if 2 * len(found) > len(rows) else found
 
 
 def _block_runs(block: NDArray[Any], row_length: int, to_labels: ToLabels) -> tuple[Ints, Ints, Ints]:
@@ -104,12 +115,7 @@ def _block_runs(block: NDArray[Any], row_length: int, to_labels: ToLabels) -> tu
     return starts, edges[1:].take(kept) - starts, labels.take(kept)
 
 
-def _by_label(flat_starts: Ints, lengths: Ints, labels: Ints, shape: Index) -> dict[int, Runs]:
-    if not len(labels):
-        return {}
-    rows = flat_starts // shape[2]
-    planes = rows // shape[1]
-    starts = to_keys([planes, rows - planes * shape[1], flat_starts - rows * shape[2]])
+def _by_label(starts: Ints, lengths: Ints, labels: Ints) -> dict[int, Runs]:
     lowest, highest = int(labels.min()), int(labels.max())
     if lowest == highest:
         return {lowest: Runs(starts, starts + lengths)}

@@ -60,12 +60,19 @@ class Runs:
     def merged(starts: Ints, ends: Ints) -> "Runs":
         """The union of runs in any order, which may overlap or be empty."""
         filled = ends > starts
-        return _joined(np.sort(starts[filled]), np.sort(ends[filled]))
+        return Runs.of_sorted(np.sort(starts[filled]), np.sort(ends[filled]))
+
+    @staticmethod
+    def of_sorted(starts: Ints, ends: Ints) -> "Runs":
+        """Join runs that overlap or touch, given sorted starts and sorted ends."""
+        is_edge = np.ones(len(starts) + 1, bool)
+        np.greater(starts[1:], ends[:-1], out=is_edge[1:-1])
+        return Runs(starts.compress(is_edge[:-1]), ends.compress(is_edge[1:]))
 
     @staticmethod
     def of_keys(keys: Ints) -> "Runs":
         ordered = np.sort(keys)
-        return _joined(ordered, ordered + 1)
+        return Runs.of_sorted(ordered, ordered + 1)
 
     @staticmethod
     def box(low: Ints, high: Ints) -> "Runs":
@@ -115,6 +122,11 @@ class Runs:
         lengths = np.diff(edges, prepend=0, append=np.prod(shape))
         return np.asarray((np.arange(len(lengths)) % 2 == 1).repeat(lengths).reshape(shape))
 
+    def shared_count(self, other: "Runs") -> int:
+        """The number of voxels in both."""
+        opened, closed = _in_order([self.starts, other.starts]), _in_order([self.ends, other.ends])
+        return int(np.add.reduce(np.maximum(closed[:-1] - opened[1:], 0)))
+
     def __and__(self, other: "Runs") -> "Runs":
         return intersection([self, other])
 
@@ -152,13 +164,13 @@ def extents(sets: Sequence[Runs]) -> list[tuple[Ints, Ints, Floats]]:
     return [runs._extent for runs in sets if runs._extent is not None]
 
 
-def in_groups(sets: Sequence[Runs]) -> Iterator[list[Runs]]:
+def in_groups(sets: Sequence[Runs], most_runs: int = _GROUP_RUNS) -> Iterator[list[Runs]]:
     """Consecutive sets, none empty, as many at a time as fit the processor's cache and, stacked, the first axis."""
     group: list[Runs] = []
     size = 0
     for runs in sets:
         own_size = len(runs.starts) + (runs.starts.item(-1) - runs.starts.item(0)) // STEPS[0]
-        if group and size + own_size > _GROUP_RUNS:
+        if group and size + own_size > most_runs:
             yield group
             group, size = [], 0
         group.append(runs)
@@ -177,7 +189,7 @@ def union(sets: Sequence[Runs]) -> Runs:
 
 def in_at_least(sets: Sequence[Runs], votes: int) -> Runs:
     """The voxels that at least `votes` of the sets hold."""
-    return _joined(*_covered([runs.starts for runs in sets], [runs.ends for runs in sets], votes))
+    return Runs.of_sorted(*_covered([runs.starts for runs in sets], [runs.ends for runs in sets], votes))
 
 
 def votes_of(sets: Sequence[Runs]) -> tuple[Ints, Ints, Bools]:
@@ -197,16 +209,12 @@ def voted(sets: Sequence[Runs], rule: Callable[[Bools], Bools]) -> Runs:
 
 def _covered(starts: list[Ints], ends: list[Ints], depth: int) -> tuple[Ints, Ints]:
     """Stretches under at least `depth` runs: there, `depth` more runs have started than have ended."""
-    opened, closed = np.concatenate(starts), np.concatenate(ends)
-    opened.sort(kind="stable")  # merges the sorted pieces in linear time
-    closed.sort(kind="stable")
-    opened = opened[depth - 1 :]
+    opened, closed = _in_order(starts)[depth - 1 :], _in_order(ends)
     filled = (opened < closed[: len(opened)]).nonzero()[0]
     return opened.take(filled), closed.take(filled)
 
 
-def _joined(starts: Ints, ends: Ints) -> Runs:
-    """Join runs that overlap or touch, given sorted starts and sorted ends."""
-    is_edge = np.ones(len(starts) + 1, bool)
-    np.greater(starts[1:], ends[:-1], out=is_edge[1:-1])
-    return Runs(starts[is_edge[:-1]], ends[is_edge[1:]])
+def _in_order(sorted_pieces: list[Ints]) -> Ints:
+    keys = np.concatenate(sorted_pieces)
+    keys.sort(kind="stable")  # merges them in linear time
+    return keys

@@ -1,6 +1,7 @@
 """What Slicer and DICOM store beside a segment's shape: its name, colour and terminology code."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,7 @@ def _color(text: str) -> tuple[float, float, float] | None:
     return red, green, blue
 
 
+@lru_cache(maxsize=256)
 def code_from_slicer_entry(text: str) -> str | None:
     """`Segment.code` from the value of a TerminologyEntry tag.
 
