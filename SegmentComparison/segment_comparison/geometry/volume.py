@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,8 @@ _POINTS_AT_ONCE, _POINTS_WORTH_A_CALL = 1_000_000, 200_000
 _TO_VTK, _VTK_FLOAT = (2, 1, 0, 3), 10
 
 
-class Sample(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sample:
     """The values under one outline, at points that each stand for the same volume."""
 
     values: NDArray[np.float32]
@@ -34,6 +35,10 @@ class Sample(NamedTuple):
     @property
     def volume_mm3(self) -> float:
         return len(self.values) * self.point_mm3
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.values.mean(dtype=float))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +125,11 @@ class Volume:
                 values = values[solid.within.contains(to_keys(np.rint(indices).astype(np.int64).T))]
             found.append(values)
         values = np.concatenate(found)
-        is_outside = np.isnan(values)
-        share = np.count_nonzero(is_outside) / max(1, len(values))
-        if share:
-            values = np.nan_to_num(values) if is_smooth else values[~is_outside]
         values.sort()
+        on_grid = int(values.searchsorted(np.float32("nan")))
+        share = (len(values) - on_grid) / max(1, len(values))
+        if share:
+            values = np.sort(np.nan_to_num(values), kind="stable") if is_smooth else values[:on_grid]
         return Sample(values, float(voxel_volume_mm3(affine, None) / parts.prod()), share)
 
 

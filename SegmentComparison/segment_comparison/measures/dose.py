@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -79,10 +80,6 @@ def _volume_above(dose_gy: float, is_cc: bool, sample: Sample) -> float:
     return count * sample.point_mm3 / _MM3_PER_CC if is_cc else 100 * count / len(sample.values)
 
 
-def _mean(sample: Sample) -> float:
-    return float(sample.values.mean(dtype=float))
-
-
 def sample_of(c: Comparison, side: str, role: str = "dose") -> Sample | None:
     """The case's dose or image under the outline of one `side`. None if either is lacking."""
     if role not in c.volumes or c.status not in SCORED or c.has_open_mesh:
@@ -115,11 +112,14 @@ def _measures(request: str, statistic: Statistic) -> Iterator[Measure]:
 _USUAL_POINTS = ("D2", "D95", "D0.03cc")
 DOSE_MEASURES = tuple(
     measure
-    for statistic in (Statistic("mean", "Mean dose", "Gy", "The mean dose", _mean), *map(dose_point, _USUAL_POINTS))
+    for statistic in (
+        Statistic("mean", "Mean dose", "Gy", "The mean dose", attrgetter("mean")),
+        *map(dose_point, _USUAL_POINTS),
+    )
     for measure in _measures(DOSE, statistic)
 )
 INTENSITY_MEASURES = (
-    *_measures(INTENSITY, Statistic("mean", "Mean value", "", "The mean image value", _mean)),
+    *_measures(INTENSITY, Statistic("mean", "Mean value", "", "The mean image value", attrgetter("mean"))),
     *_measures(
         INTENSITY, Statistic("max", "Highest value", "", "The highest image value", lambda s: float(s.values[-1]))
     ),
