@@ -20,6 +20,7 @@ from segment_comparison.geometry.voxels.runs import Runs, RunTable, ranges
 _NANOSECONDS_PER_MAP_VOXEL = 0.6
 _PROBES_AT_ONCE = 6000
 _RINGS_ALWAYS_WORTHWHILE = 8
+_PROBES_PER_TARGET, _PROBES_PER_SEARCH = 2, 5000
 # What NumPy's calls cost for one more map and for each of its planes, in voxels that could be swept meanwhile.
 _MAP_COST_VOXELS, _PLANE_COST_VOXELS = 250_000, 4000
 _SHARED_MAP_VOXELS = 3_000_000
@@ -52,7 +53,10 @@ def squared_distances_mm2(searches: Sequence[tuple[Runs, Runs]], spacing_mm: Flo
         swept_mm, row_mm, column_mm = spacing_mm[each.axes].tolist()
         addresses = _addresses(queries, each.searches, each.origins, each.strides)
         rings = _rings(row_mm, column_mm, *each.room, each.reach_mm)
-        squares = _probe(each.steps, addresses, rings, int(each.strides[each.axes[1]]), swept_mm)
+        # What the other searches would cost, in probes: the one by the map's size, and the other by its targets.
+        sparse = _PROBES_PER_TARGET * targets.counts[each.searches].sum() + _PROBES_PER_SEARCH * len(each.searches)
+        budget = min(len(each.steps) * 0.04 + 40_000, sparse)
+        squares = _probe(each.steps, addresses, rings, int(each.strides[each.axes[1]]), swept_mm, budget)
         edges = pairwise([0, *queries.counts[each.searches].cumsum().tolist()])
         found |= {number: squares[slice(*own)] for number, own in zip(each.searches.tolist(), edges, strict=True)}
         del each  # or two maps would be held at once
@@ -146,7 +150,7 @@ def _rings(row_mm: float, column_mm: float, rows: int, columns: int, reach_mm: f
 
 
 def _probe(
-    steps: NDArray[np.uint8], addresses: Ints, rings: tuple[Ints, Floats], row_length: int, swept_mm: float
+    steps: NDArray[np.uint8], addresses: Ints, rings: tuple[Ints, Floats], row_length: int, swept_mm: float, budget: float
 ) -> Floats:
     offsets, ring_squares = rings
     jumps = (offsets[0] * row_length * _SIGNS[0, :, None] + offsets[1] * _SIGNS[1, :, None])[:, :, None]
@@ -154,7 +158,7 @@ def _probe(
     squares = squares_mm2(swept_mm)
     found = best = squares.take(steps.take(addresses))
     numbers = np.arange(len(addresses))
-    done, budget = 1, len(steps) * 0.04 + 40_000
+    done = 1
     while True:
         goes_on = best > ring_squares[done]
         is_last = done == offsets.shape[1]
