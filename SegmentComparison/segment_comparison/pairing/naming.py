@@ -276,9 +276,9 @@ def _header_table(listing: Listing, all_names: Mapping[int, str]) -> LabelMap | 
 
 
 def _headers_disagree(inputs: list[Listing]) -> bool:
-    """Whether headers give one name different values, as TotalSegmentator's versions and tasks do."""
-    meanings = {(e.header_name, e.label) for each in inputs for e in each.entries if e.header_name}
-    return len(meanings) > len({name for name, _ in meanings})
+    """Whether headers give one name two values or one value two names, as TotalSegmentator's versions and tasks do."""
+    meanings = {(name_key(e.header_name), e.label) for each in inputs for e in each.entries if e.header_name}
+    return len(meanings) > min(len({name for name, _ in meanings}), len({label for _, label in meanings}))
 
 
 def _asked_for(naming: Naming) -> set[Key]:

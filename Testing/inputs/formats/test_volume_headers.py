@@ -147,6 +147,15 @@ def test_names_in_a_nifti_extension_pair_with_a_folder_of_organs(tmp_path):
     assert {row["segment"]: row["dice"] for row in rows} == {"brain": 0, "liver": 1, "spleen": 1}
 
 
+def test_one_value_that_two_headers_give_to_different_organs_is_no_pair(tmp_path):
+    first = with_caret_names(tmp_path / "a.nii", {1: "spleen", 7: "liver"})
+    second = with_caret_names(tmp_path / "b.nii", {1: "spleen", 7: "pancreas"})
+    found = dices(first, second)
+    assert found.pop("spleen") == 1
+    assert found.keys() == {"liver", "pancreas"}
+    assert 1 not in found.values()
+
+
 def test_two_headers_that_number_the_organs_differently_pair_by_name(tmp_path):
     first = with_caret_names(tmp_path / "a.nii", {1: "spleen", 7: "liver"})
     second = with_caret_names(tmp_path / "b.nii", {7: "spleen", 49: "liver"}, two_labels() * 7)
