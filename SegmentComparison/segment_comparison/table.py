@@ -4,12 +4,16 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from segment_comparison.errors import InputError
 
 Value = float | int | str
 Row = dict[str, Value]
+_Numbers = TypeVar("_Numbers", float, NDArray[np.float64])
 Better = Literal["higher", "lower", "zero"]
 # A file or a pipe may be in an encoding that lacks these.
 _IN_ASCII = str.maketrans({"–": "-", "∞": "inf", "−": "-", "’": "'", "“": '"', "”": '"'})
@@ -36,6 +40,10 @@ class Column:
     def is_ratio(self) -> bool:
         """Whether it is best at 1, as an overlap is."""
         return self.better == "higher" and not self.unit
+
+    def badness(self, values: _Numbers) -> _Numbers:
+        """One value or an array of them, turned so that lower is better."""
+        return -values if self.better == "higher" else abs(values) if self.better == "zero" else values
 
     def in_space(self, calibrated: bool, is_2d: bool) -> "Column":
         """As users see it: volumes are areas in 2D, and without a pixel size nothing is labelled as mm."""

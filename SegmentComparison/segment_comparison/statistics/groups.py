@@ -179,8 +179,7 @@ class Group:
 
     def badness(self, column: Column) -> Floats:
         """Lower is better. Nothing is worse than a miss or an error, whatever the miss distance."""
-        values = self.sizes(column) * (-1 if column.better == "higher" else 1)
-        return np.where(self.have_status("missing", "extra", "error"), np.inf, values)
+        return np.where(self.have_status("missing", "extra", "error"), np.inf, column.badness(self.sizes(column)))
 
     def have_status(self, *wanted: str) -> Bools:
         return np.array([row["status"] in wanted for row in self.rows], bool)

@@ -217,7 +217,7 @@ def _predictor(group: Group, column: Column) -> Row | None:
     values = group.values(column.name)
     known = np.isfinite(values)
     sign = -1 if column.better == "higher" else 1
-    badness = (np.abs(values) if column.better == "zero" else sign * values)[known]
+    badness = column.badness(values)[known]
     rating, is_bad, cases = group.values("rating")[known], group.values("is_bad")[known] > 0, group.cases[known]
     if len(badness) < 3 or np.ptp(rating) == 0 or np.ptp(badness) == 0:
         return None

@@ -106,8 +106,7 @@ def summarised(comparisons: Table) -> list[Column]:
 
 def badness(column: Column, row: Row) -> tuple[bool, float]:
     """Sorts from the best row to the worst by one measure. A miss is worse than any attempt."""
-    value = float(row[column.name])
-    value = -value if column.better == "higher" else abs(value) if column.better == "zero" else value
+    value = column.badness(float(row[column.name]))
     return row["status"] != "ok", -math.inf if math.isnan(value) else value
 
 

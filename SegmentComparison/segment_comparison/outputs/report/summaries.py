@@ -29,7 +29,7 @@ BOXES = (
 _BOXES_PER_FIGURE = 50
 _COUNTS = ("missed", "extra", "both_empty", "unpaired", "skipped", "failed", "missed_by")
 _PANELS_PER_FIGURE = 12
-_CM3_FROM_MM3 = 2000
+_ML_FROM_MM3 = 2000
 _LIMITS = "n left_out unit bias lower_limit upper_limit icc icc_low"
 _CAPTION = (
     "Bland-Altman plots. The solid line is the mean difference, and the dashed lines are the limits of agreement, "
@@ -172,14 +172,14 @@ def volume_section(content: Content, most_figures: int | None) -> Section:
     if any(row["missed_or_extra"] for row in volumes.stored_rows):
         columns = columns.replace(" n ", " n missed_or_extra ")
         explanation += " A missed structure has volume 0, which can cancel a bias but widens the limits."
-    in_cm3 = {panel.structure for panel in panels if panel.unit == "cm³"}
-    rows = [_in_cm3(row) if content.structure(row) in in_cm3 else row for row in volumes.stored_rows]
+    in_ml = {panel.structure for panel in panels if panel.unit == "mL"}
+    rows = [_in_ml(row) if content.structure(row) in in_ml else row for row in volumes.stored_rows]
     as_drawn = replace(content, tables={**content.tables, "volumes": Table(volumes.columns, rows, title=volumes.title)})
     return Section("Volumes", [*pictures, *remarks, *as_drawn.listing("volumes", explanation, columns)], is_folded=True)
 
 
-def _in_cm3(row: Row) -> Row:
-    return row | {name: float(row[name]) / 1e3 for name in ("bias", "lower_limit", "upper_limit")} | {"unit": "cm³"}
+def _in_ml(row: Row) -> Row:
+    return row | {name: float(row[name]) / 1e3 for name in ("bias", "lower_limit", "upper_limit")} | {"unit": "mL"}
 
 
 def _pairs(content: Content, group: Group) -> VolumePairs:
@@ -192,10 +192,10 @@ def _pairs(content: Content, group: Group) -> VolumePairs:
 
 
 def _in_a_handy_unit(panels: list[VolumePairs]) -> list[VolumePairs]:
-    if panels[0].unit != "mm³" or not any((panel.first > _CM3_FROM_MM3).any() for panel in panels):
+    if panels[0].unit != "mm³" or not any((panel.first > _ML_FROM_MM3).any() for panel in panels):
         return panels
     return [
-        replace(each, first=each.first / 1e3, second=each.second / 1e3, unit="cm³", limits=each.limits / 1e3)
+        replace(each, first=each.first / 1e3, second=each.second / 1e3, unit="mL", limits=each.limits / 1e3)
         for each in panels
     ]
 
