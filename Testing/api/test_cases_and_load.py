@@ -141,4 +141,5 @@ def test_a_study_of_release_0_1_0_opens_whole(tmp_path):
     """Its raters have the shifts 0, 1 and 3 in two cases."""
     result = load(unpacked("study_written_by_0.1.0.zip", tmp_path))
     assert only(result.tables["summary"].rows(), measure="hausdorff_mm")["mean"] == 2
+    assert "compared with SegmentComparison 0.1.0." in result.methods_text()
     assert len(result.tables["consensus"].rows()) == len(read_rows(tmp_path / "consensus.csv")) == 6

@@ -23,8 +23,8 @@ _SURFACES = {
     "corners": "A segment's surface was the set of voxel corners that touch both the segment and its outside, each "
     "weighted by the area of its marching-cubes surface element",
     "triangles": "Surfaces were triangle meshes (for voxels, their outer faces; for contours, prisms that reach "
-    "half way to the neighbouring slices), sampled at the centroids of the "
-    "triangles, large ones after subdivision, and weighted by area",
+    "half way to the neighbouring slices), sampled all over and weighted by area (meshes and voxels at the centroids "
+    "of their triangles, large ones after subdivision)",
 }
 _PERCENTILE_RULES = {
     "linear": "linearly interpolated",
@@ -57,8 +57,9 @@ def methods_text(protocol: "Protocol", rows: Sequence[Row]) -> str:
     scored = [row for row in rows if row["status"] in SCORED]
     names = [name for name in _distinct(scored, "convention") if name in CONVENTIONS]
     conventions = [CONVENTIONS[name] for name in names] or list(protocol.conventions or [CONVENTIONS["standard"]])
+    versions = [each for each in _distinct(scored, "version") if each]  # A loaded run may be older than this code.
     sentences = [
-        f"Segmentations were compared with SegmentComparison {__version__}.",
+        f"Segmentations were compared with SegmentComparison {in_words(versions or [__version__])}.",
         _grid(protocol, scored, conventions),
         _restriction(protocol),
         _overlap(scored),

@@ -150,7 +150,12 @@ def _rings(row_mm: float, column_mm: float, rows: int, columns: int, reach_mm: f
 
 
 def _probe(
-    steps: NDArray[np.uint8], addresses: Ints, rings: tuple[Ints, Floats], row_length: int, swept_mm: float, budget: float
+    steps: NDArray[np.uint8],
+    addresses: Ints,
+    rings: tuple[Ints, Floats],
+    row_length: int,
+    swept_mm: float,
+    budget: float,
 ) -> Floats:
     offsets, ring_squares = rings
     jumps = (offsets[0] * row_length * _SIGNS[0, :, None] + offsets[1] * _SIGNS[1, :, None])[:, :, None]
