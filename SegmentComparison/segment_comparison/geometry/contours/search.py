@@ -47,9 +47,10 @@ class PrismSearch:
 
     def mesh(self, chosen: Ints | None = None) -> Mesh:
         """Two triangles for each chosen quad, by default for all, in RAS."""
-        quads = self._quads if chosen is None else self._quads.take(chosen, axis=2)
-        count = quads.shape[2]
-        triangles = np.arange(count)[:, None] + count * np.array([0, 1, 2, 0, 2, 3])
+        chosen = np.arange(self._quads.shape[2]) if chosen is None else chosen
+        quads, count = self._quads.take(chosen, axis=2), len(chosen)
+        halves = np.where((chosen < self._wall_count)[:, None], [1, 2, 3, 1, 3, 0], [0, 1, 2, 0, 2, 3])
+        triangles = np.arange(count)[:, None] + count * halves
         # In portions, since BLAS would start threads for the whole, which then spin while the search goes on.
         portions = np.array_split(quads.reshape(3, -1).T, 4 * count // _POINTS_AT_ONCE + 1)
         return Mesh(np.concatenate([each @ self._frame for each in portions]), triangles.reshape(-1, 3))
