@@ -4,12 +4,11 @@ import json
 import math
 from collections.abc import Callable
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from segment_comparison.geometry.voxels.runs import extents
 from segment_comparison.measures import reductions
 from segment_comparison.measures.comparison import Comparison
-from segment_comparison.measures.measure import Measure, amount_measure
+from segment_comparison.measures.measure import Measure, amount_measure, once_per_comparison
 from segment_comparison.measures.parts import centre_mm, compare_parts
 from segment_comparison.table import Better, Column, Row, number
 
@@ -24,7 +23,6 @@ CENTRE = [
 ]
 KEPT = ("status", "reference_volume_mm3", "test_volume_mm3", "tanimoto", "dice", "hausdorff95_mm")
 """The measures that a cohort keeps of each lesion."""
-_matches: WeakKeyDictionary[Comparison, list[Comparison]] = WeakKeyDictionary()
 
 
 def lesion_comparisons(c: Comparison) -> list[Comparison]:
@@ -48,13 +46,13 @@ def lesions_in(text: str) -> list[Row]:
     return [dict(zip(names, [place, *cells], strict=True)) for place, cells in enumerate(json.loads(text), 1)]
 
 
+@once_per_comparison
 def _compared_matches(c: Comparison) -> list[Comparison]:
-    if c not in _matches:
-        parts = [(each.reference, each.test) for each in c.lesions if each.is_matched]
-        _matches[c] = compare_parts(c, parts, c.lattice.flat_axis)
-    return _matches[c]
+    parts = [(each.reference, each.test) for each in c.lesions if each.is_matched]
+    return compare_parts(c, parts, c.lattice.flat_axis)
 
 
+@once_per_comparison
 def _matched(c: Comparison) -> int:
     return sum(each.is_matched for each in c.lesions)
 

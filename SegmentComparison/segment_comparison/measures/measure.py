@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, TypeVar
+from weakref import WeakKeyDictionary
 
 from segment_comparison.errors import InputError
 from segment_comparison.measures.comparison import Comparison
 from segment_comparison.table import Better, Column, Value
 
 Formula = Callable[[Comparison], Value]
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,18 @@ class Measure:
             worst = comparison.miss_distance_mm if self.unit == "mm" else math.inf
             return math.nan if self.better is None else 0.0 if self.better == "higher" else worst
         return self.formula(comparison) if self.if_missed == "formula" else self.if_missed
+
+
+def once_per_comparison(compute: Callable[[Comparison], _T]) -> Callable[[Comparison], _T]:
+    """`compute`, with its result kept for as long as the comparison lives, since several formulas need it."""
+    known: WeakKeyDictionary[Comparison, _T] = WeakKeyDictionary()
+
+    def remembered(comparison: Comparison) -> _T:
+        if comparison not in known:
+            known[comparison] = compute(comparison)
+        return known[comparison]
+
+    return remembered
 
 
 def overlap_measure(name: str, title: str, definition: str, formula: Formula) -> Measure:

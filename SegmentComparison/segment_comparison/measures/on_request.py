@@ -22,7 +22,7 @@ from segment_comparison.measures.directions import BIASES, DIRECTIONS, cells_tex
 from segment_comparison.measures.distribution import TIE_FACTOR
 from segment_comparison.measures.dose import DOSE, DOSE_MEASURES, INTENSITY, INTENSITY_MEASURES
 from segment_comparison.measures.lesions import LESION_COUNTS, LESION_SCORES, lesions_text
-from segment_comparison.measures.measure import Measure, amount_measure, overlap_measure
+from segment_comparison.measures.measure import Measure, amount_measure, once_per_comparison, overlap_measure
 
 
 class Request(NamedTuple):
@@ -205,6 +205,7 @@ def kept_of(c: Comparison) -> list[tuple[str, str]]:
     return [(kept_key(name), kept(c)) for name in names if (kept := ON_REQUEST[name].kept)]
 
 
+@once_per_comparison
 def _working_voxels(c: Comparison) -> int:
     """SlicerRT's working grid is the box around both labelmaps as they are stored."""
     low, high = box_around([*_extents(c.reference, c.pair.reference), *_extents(c.test, c.pair.test)])

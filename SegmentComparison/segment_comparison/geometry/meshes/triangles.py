@@ -101,6 +101,8 @@ def subdivided(mesh: Mesh, longest_edge_mm: float, edges_mm: Floats | None = Non
     edges_mm = _edge_lengths_mm(mesh) if edges_mm is None else edges_mm
     while True:
         is_long = edges_mm.max(axis=0) > longest_edge_mm
+        if not finished and not is_long.any():
+            return mesh
         finished.append(mesh.triangles.compress(~is_long, axis=0))
         if not is_long.any():
             return Mesh(mesh.vertices_mm, np.concatenate(finished))

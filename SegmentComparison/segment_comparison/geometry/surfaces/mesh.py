@@ -147,7 +147,8 @@ def _sizes(corners: Floats) -> Floats:
 
 def _with_area(mesh: Mesh) -> Mesh:
     sizes = per_triangle(mesh, _sizes)
-    return Mesh(mesh.vertices_mm, mesh.triangles.compress(sizes[0] > 1e-12 * sizes[1:].sum(axis=0), axis=0))
+    has_area = sizes[0] > 1e-12 * sizes[1:].sum(axis=0)
+    return mesh if has_area.all() else Mesh(mesh.vertices_mm, mesh.triangles.compress(has_area, axis=0))
 
 
 def _fine(mesh: Mesh) -> Mesh:
