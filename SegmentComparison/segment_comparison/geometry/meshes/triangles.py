@@ -97,7 +97,8 @@ def bisected(mesh: Mesh) -> Mesh:
 
 def subdivided(mesh: Mesh, longest_edge_mm: float, edges_mm: Floats | None = None) -> Mesh:
     """The same surface with no edge longer than this. `edges_mm` are its edges' lengths, (3, n), if they are known."""
-    finished, vertices_mm = [], mesh.vertices_mm
+    finished: list[Ints] = []
+    vertices_mm = mesh.vertices_mm
     edges_mm = _edge_lengths_mm(mesh) if edges_mm is None else edges_mm
     while True:
         is_long = edges_mm.max(axis=0) > longest_edge_mm
