@@ -15,6 +15,7 @@ Value = float | int | str
 Row = dict[str, Value]
 _Numbers = TypeVar("_Numbers", float, NDArray[np.float64])
 Better = Literal["higher", "lower", "zero"]
+_OF_THE_SOLIDS = ("tanimoto", "volume", "centroid", "dose_", "intensity_")
 # A file or a pipe may be in an encoding that lacks these.
 _IN_ASCII = str.maketrans({"–": "-", "∞": "inf", "−": "-", "’": "'", "“": '"', "”": '"'})
 
@@ -167,8 +168,13 @@ def segment_title(name: object) -> str:
 
 
 def same_numbers(row: Row, stored: Row) -> bool:
-    """Whether `row`, computed again, agrees with `stored`. Saving a scene rounds its matrices."""
-    numbers = [(value, float(stored.get(name, math.nan))) for name, value in row.items() if isinstance(value, float)]
+    """Whether `row`, computed again, agrees with `stored`. Saving a scene rounds its matrices.
+
+    Another version may have sampled triangles at other points, so there only the numbers of the solids must agree.
+    """
+    may_differ = stored.get("convention") == "mesh" and stored.get("version") != row.get("version")
+    names = [name for name in row if not may_differ or any(word in name for word in _OF_THE_SOLIDS)]
+    numbers = [(value, float(stored.get(name, math.nan))) for name in names if isinstance(value := row[name], float)]
     agree = (math.isclose(a, b, rel_tol=1e-4, abs_tol=1e-3) or math.isnan(a + b) for a, b in numbers)
     return row["status"] == stored["status"] and all(agree)
 

@@ -137,6 +137,18 @@ def test_a_batch_of_an_earlier_release_opens_whole_and_goes_on(tmp_path, writer)
     assert batch(tmp_path / "manual", tmp_path / "A", out=out, report=False).notes == []
 
 
+def test_contours_compared_by_release_0_2_0_still_open_though_their_mean_was_higher(tmp_path):
+    """A column of 41 slices, and one that juts out on every second slice."""
+    result = load(unpacked("contours_written_by_0.2.0.zip", tmp_path) / "out")
+    (row,) = result.rows()
+    true_mm = 20 * 320 / (41 * 320 + 2 * 1600) / 2
+    assert row["mean_reference_to_test_mm"] > 1.05 * true_mm
+    assert result.comparison(row).from_reference.mean_mm == pytest.approx(true_mm, rel=0.005)
+    (tmp_path / "auto/p1.dcm").write_bytes((tmp_path / "manual/p1.dcm").read_bytes())
+    with pytest.raises(InputError, match="have changed"):
+        load(tmp_path / "out").comparison(row)
+
+
 def test_a_study_of_release_0_1_0_opens_whole(tmp_path):
     """Its raters have the shifts 0, 1 and 3 in two cases."""
     result = load(unpacked("study_written_by_0.1.0.zip", tmp_path))
