@@ -1,6 +1,6 @@
 """Inputs on one lattice, and the engine that finds the distances between their segments."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -34,7 +34,7 @@ from segment_comparison.geometry.voxels.lattice import index_map
 from segment_comparison.measures.comparison import SIDES, Comparison, cut_to_drawn_slices, drawn_slices, everywhere
 from segment_comparison.measures.conventions import CONVENTIONS, Convention, Surface
 from segment_comparison.measures.notes import explained
-from segment_comparison.progress import Progress, no_progress
+from segment_comparison.progress import Heartbeat, Progress, no_heartbeat, no_progress
 
 if TYPE_CHECKING:
     from segment_comparison.protocol.protocol import Protocol
@@ -206,7 +206,7 @@ class Distances:
         vars(self).update(state)
 
     def measured(
-        self, units: Iterable[Sequence[Comparison]], heartbeat: Callable[[], None] = lambda: None
+        self, units: Iterable[Sequence[Comparison]], heartbeat: Heartbeat = no_heartbeat
     ) -> Iterator[list[Sequence[Comparison]]]:
         """Gives the comparisons their distances, and yields them group by group. A unit is never split.
 
@@ -224,7 +224,7 @@ class Distances:
             self._measure(group, heartbeat)
             yield group
 
-    def _measure(self, group: list[Sequence[Comparison]], heartbeat: Callable[[], None]) -> None:
+    def _measure(self, group: list[Sequence[Comparison]], heartbeat: Heartbeat) -> None:
         """Conventions that agree on the surfaces share the distances."""
         batches: dict[tuple[Surface, Lattice], dict[Solids, list[Comparison]]] = {}
         scored = [each for unit in group for each in unit if each.status != "unpaired"]
@@ -257,7 +257,7 @@ class Distances:
         yield from zip(surfaces, between(list(surfaces.values())), strict=True)
 
     def _between_meshes(
-        self, pairs: Iterable[Solids], heartbeat: Callable[[], None]
+        self, pairs: Iterable[Solids], heartbeat: Heartbeat
     ) -> Iterable[tuple[Solids, Sequence[Directed]]]:
         on_lattice = []
         for pair in pairs:
@@ -283,7 +283,7 @@ class Distances:
         return self._meshes[solid]
 
 
-def _directed(surface: MeshSurface, other: MeshSurface, heartbeat: Callable[[], None]) -> Directed:
+def _directed(surface: MeshSurface, other: MeshSurface, heartbeat: Heartbeat) -> Directed:
     return (ContourDirected if isinstance(surface.solid, Contours) else TriangleDirected).of(surface, other, heartbeat)
 
 

@@ -152,8 +152,8 @@ def _on_the_numbers(comparison: Comparison) -> Iterator[Note]:
     elif comparison.protocol.border == "open" and lattice.full_box is None:
         yield note("no_border")
     for side, directed in comparison.directed.items():
-        if isinstance(directed, ExactDirected) and directed.at_most_mm > 1.01 * (low := directed.largest_mm) + 0.01:
-            yield note("search_cut_short", side=side, low=low, high=directed.at_most_mm, unit=unit)
+        if isinstance(directed, ExactDirected) and directed.peak.at_most > 1.01 * (low := directed.largest_mm) + 0.01:
+            yield note("search_cut_short", side=side, low=low, high=directed.peak.at_most, unit=unit)
     if LESIONS in comparison.protocol.measures and comparison.has_overlaps:
         yield from _on_the_lesions(comparison)
     if DIRECTIONS in comparison.protocol.measures and comparison.directed:

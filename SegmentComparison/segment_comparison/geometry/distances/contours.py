@@ -26,7 +26,6 @@ class ContourDirected(ExactDirected):
     spread_mm: Floats
     """The distances of the evenly spread points."""
     peak: Extreme
-    at_most_mm: float
 
     @staticmethod
     def of(surface: MeshSurface, other: MeshSurface, heartbeat: Heartbeat) -> "ContourDirected":
@@ -39,7 +38,7 @@ class ContourDirected(ExactDirected):
         else:
             doubtful, count = quads, len(quads.triangles)
         peak = farthest(Searched.of(doubtful, other, heartbeat), _FEWEST_SPARE_SPLITS + count, heartbeat, known)
-        return ContourDirected((surface, other), spread_mm, peak, peak.at_most)
+        return ContourDirected((surface, other), spread_mm, peak)
 
     @property
     def other(self) -> MeshSurface:

@@ -50,7 +50,7 @@ class Searched(NamedTuple):
     other: MeshSurface
 
     @staticmethod
-    def of(mesh: Mesh, other: MeshSurface, heartbeat: Heartbeat = no_heartbeat) -> "Searched":
+    def of(mesh: Mesh, other: MeshSurface, heartbeat: Heartbeat) -> "Searched":
         balls = per_triangle(mesh, _balls)
         return Searched(mesh, balls[3], other.nearest(balls[:3].T, heartbeat), other)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from segment_comparison.geometry.distances.extremes import Extreme
 from segment_comparison.geometry.distances.mesh import MeshDirected
 from segment_comparison.geometry.distances.peaks import Peaks, Targets
 from segment_comparison.geometry.distances.search import boxes, is_sheared, nearest_mm
@@ -39,8 +40,7 @@ class FaceDirected(MeshDirected):
     """The distances of their samples, and last that of the farthest point."""
     apart_areas_mm2: Floats
     shared_area_mm2: float
-    farthest_mm: Floats
-    at_most_mm: float
+    peak: Extreme
 
     @property
     def samples(self) -> Mesh:
@@ -49,10 +49,6 @@ class FaceDirected(MeshDirected):
     @cached_property
     def other(self) -> MeshSurface:
         return MeshSurface.of(self.surfaces[1].solid)
-
-    @property
-    def largest_mm(self) -> float:
-        return self.at_most_mm
 
     @cached_property
     def distances_mm(self) -> Floats:
@@ -163,14 +159,14 @@ class _Search:
         for number, (each, (start, end)) in enumerate(zip(self._directions, pairwise(edges), strict=True)):
             apart_mm = np.sqrt(np.append(self._squares_mm2[start:end], peaks.squares_mm2[number]))
             farthest = self._position(peaks.faces[number], peaks.places[:, number]) if end > start else each.any_corner
+            largest_mm = float(apart_mm[-1])
             yield FaceDirected(
                 each.surfaces,
                 each.apart,
                 apart_mm,
                 np.append(areas_mm2.take(slots[start:end]), 0),
                 each.shared_area_mm2,
-                apply(translated(self._affine, [-0.5] * 3), farthest),
-                float(apart_mm[-1]),
+                Extreme(apply(translated(self._affine, [-0.5] * 3), farthest), largest_mm, largest_mm),
             )
 
     def _candidates(self) -> Iterator[boxes.Candidates]:

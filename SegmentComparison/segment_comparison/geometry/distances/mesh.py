@@ -23,8 +23,8 @@ class ExactDirected(Directed):
     The last sample has no area. It is the surface's farthest point, which is rarely one of the others.
     """
 
-    at_most_mm: float
-    """No point is farther than this. It is the largest distance, unless the search ran out of rounds."""
+    peak: Extreme
+    """The farthest point, in RAS."""
 
     @property
     @abstractmethod
@@ -37,7 +37,7 @@ class ExactDirected(Directed):
 
     @property
     def largest_mm(self) -> float:
-        return float(self.distances_mm[-1])
+        return self.peak.score
 
     def nearest_point_mm(self, sample: int) -> Floats:
         return np.asarray(self.other.closest_points_mm(self.points_mm[[sample]])[0])
@@ -50,9 +50,6 @@ class ExactDirected(Directed):
 class MeshDirected(ExactDirected):
     """One sample per triangle of `mesh`, at its centroid."""
 
-    farthest_mm: Floats
-    """In RAS."""
-
     @property
     @abstractmethod
     def samples(self) -> Mesh:
@@ -62,7 +59,7 @@ class MeshDirected(ExactDirected):
     def mesh(self) -> Mesh:
         samples = self.samples
         return Mesh(
-            np.vstack([samples.vertices_mm, self.farthest_mm]),
+            np.vstack([samples.vertices_mm, self.peak.point_mm]),
             np.vstack([samples.triangles, np.full(3, len(samples.vertices_mm))]),
         )
 
@@ -80,9 +77,7 @@ class TriangleDirected(MeshDirected):
     """Between any two triangle surfaces."""
 
     searched: Searched
-    farthest_mm: Floats
-    farthest_distance_mm: float
-    at_most_mm: float
+    peak: Extreme
 
     @staticmethod
     def of(
@@ -90,7 +85,7 @@ class TriangleDirected(MeshDirected):
     ) -> "TriangleDirected":
         """`known` is the farthest point, if that has been sought already."""
         searched = Searched.of(surface.samples, other, heartbeat)
-        return TriangleDirected(searched, *(known or farthest(searched, _spare_splits(searched), heartbeat)))
+        return TriangleDirected(searched, known or farthest(searched, _spare_splits(searched), heartbeat))
 
     @property
     def samples(self) -> Mesh:
@@ -103,8 +98,7 @@ class TriangleDirected(MeshDirected):
     @cached_property
     def distances_mm(self) -> Floats:
         # A point that was known may be a rounding error nearer than a centroid.
-        largest_mm = self.farthest_distance_mm
-        return np.append(np.minimum(self.searched.nearest.distances_mm, largest_mm), largest_mm)
+        return np.append(np.minimum(self.searched.nearest.distances_mm, self.largest_mm), self.largest_mm)
 
     @cached_property
     def smallest_mm(self) -> float:

@@ -102,11 +102,9 @@ def subdivided(mesh: Mesh, longest_edge_mm: float, edges_mm: Floats | None = Non
     edges_mm = _edge_lengths_mm(mesh) if edges_mm is None else edges_mm
     while True:
         is_long = edges_mm.max(axis=0) > longest_edge_mm
-        if not finished and not is_long.any():
-            return mesh
-        finished.append(mesh.triangles.compress(~is_long, axis=0))
         if not is_long.any():
-            return Mesh(mesh.vertices_mm, np.concatenate(finished))
+            return Mesh(mesh.vertices_mm, np.concatenate([*finished, mesh.triangles])) if finished else mesh
+        finished.append(mesh.triangles.compress(~is_long, axis=0))
         long = Mesh(mesh.vertices_mm, mesh.triangles.compress(is_long, axis=0))
         middles_mm, halves = _halves(long, edges_mm.compress(is_long, axis=1))
         count, needed = len(mesh.vertices_mm), len(mesh.vertices_mm) + len(middles_mm)

@@ -20,6 +20,7 @@ CELL = list(itertools.product((0, 1), repeat=3))
 _MOST_TRIANGLES = 4
 _GROUP_RUNS = 3000
 _FLIPPED_BITS = np.array([[2, 1], [8, 4], [32, 16], [128, 64]], np.uint16)
+"""For each of a cell's four rows, the bit of the voxel that a run reaches first, and then that of the other."""
 # By axis, the bits of a cell's lower half, and how far above them those of its upper half are.
 _HALVES = ((0b00001111, 4), (0b00110011, 2), (0b01010101, 1))
 

@@ -61,7 +61,7 @@ class MeshSurface:
         if isinstance(shape, Contours):
             quads = PrismSearch(prisms.surface_quads(shape, lattice.flat_axis is None, solid.open_faces_mm))
             solid = replace(solid, within=None) if solid.cut else solid
-            if solid.within is None and not solid.open_border:
+            if not _may_be_cut(solid):
                 return MeshSurface(quads, shape)
             seen = _seen_part(outer := _with_area(quads.mesh()), solid)
             return MeshSurface(quads if seen is outer else seen, shape)
@@ -166,10 +166,13 @@ def _unburied(whole: Mesh, crossing: list[int]) -> Mesh:
     return _with_area(Mesh(mesh.vertices_mm, np.concatenate([mesh.triangles[~is_buried], whole.triangles[~crosses]])))
 
 
+def _may_be_cut(solid: Solid) -> bool:
+    return solid.within is not None or (solid.open_border and solid.full_grid is not None)
+
+
 def _seen_part(mesh: Mesh, solid: Solid) -> Mesh:
     """Without the triangles outside `within` and, with an open border, beyond the image's outermost voxel centres."""
-    grid = solid.full_grid if solid.open_border else None
-    if not mesh or (grid is None and solid.within is None):
+    if not mesh or not _may_be_cut(solid):
         return mesh
     whole, mesh = mesh, _fine(mesh)
     centroids = corners_of(mesh).mean(axis=1)
@@ -178,7 +181,7 @@ def _seen_part(mesh: Mesh, solid: Solid) -> Mesh:
         # A triangle that lies in the region's own face is a cut face.
         for side in _either_side(mesh):
             is_seen &= _in_mask(side, Mask(solid.within, solid.lattice.affine))
-    if grid is not None:
+    if solid.open_border and (grid := solid.full_grid) is not None:
         indices = apply(np.linalg.inv(grid.affine).astype(float), centroids)
         is_inner = (indices >= 0) & (indices <= np.array(grid.shape) - 1)
         is_seen &= (is_inner | (np.arange(3) == grid.flat_axis)).all(axis=1)
