@@ -13,6 +13,7 @@ from segment_comparison.errors import InputError
 
 Value = float | int | str
 Row = dict[str, Value]
+MM3_PER_ML = 1000
 _Numbers = TypeVar("_Numbers", float, NDArray[np.float64])
 Better = Literal["higher", "lower", "zero"]
 _OF_THE_SOLIDS = ("tanimoto", "volume", "centroid", "dose_", "intensity_")

@@ -14,6 +14,7 @@ from segment_comparison.geometry.volume import Sample
 from segment_comparison.measures.comparison import SCORED, SIDES, Comparison
 from segment_comparison.measures.measure import Measure
 from segment_comparison.measures.notes import Note, note
+from segment_comparison.table import MM3_PER_ML
 
 DOSE, INTENSITY = "dose", "intensity"
 """Their names in `measures=`."""
@@ -22,7 +23,6 @@ ROLES = {DOSE: "dose", INTENSITY: "image"}
 _POINT = re.compile(r"([dv]) ?(\d+(?:\.\d+)?) ?(%|cc|ml|gy|) ?\[?(cc|ml|%|gy|)\]?", re.IGNORECASE)
 _COLUMN = re.compile(r"dose_([dv][\d.]+(?:cc|gy)?)_(?:reference|test|difference)_(gy|percent|cc)", re.IGNORECASE)
 _ENDINGS = {"Gy": "_gy", "%": "_percent", "mL": "_cc", "": ""}
-_MM3_PER_CC = 1000
 _TIE_GY = 1e-4
 
 
@@ -71,13 +71,13 @@ def _dose_to_share(share: float, sample: Sample) -> float:
 
 
 def _dose_to_cc(volume_cc: float, sample: Sample) -> float:
-    share = volume_cc * _MM3_PER_CC / sample.volume_mm3
+    share = volume_cc * MM3_PER_ML / sample.volume_mm3
     return _dose_to_share(share, sample) if share <= 1 else math.nan
 
 
 def _volume_above(dose_gy: float, is_cc: bool, sample: Sample) -> float:
     count = len(sample.values) - int(sample.values.searchsorted(np.float32(dose_gy - _TIE_GY)))
-    return count * sample.point_mm3 / _MM3_PER_CC if is_cc else 100 * count / len(sample.values)
+    return count * sample.point_mm3 / MM3_PER_ML if is_cc else 100 * count / len(sample.values)
 
 
 def sample_of(c: Comparison, side: str, role: str = "dose") -> Sample | None:
@@ -140,5 +140,5 @@ def notes_on_volumes(c: Comparison) -> Iterator[Note]:
         for side in SIDES:
             if (sample := sample_of(c, side, role)) and (share := sample.outside_share):
                 yield note(
-                    f"outside_{role}", side=side, percent=100 * share, volume_cc=share * sample.volume_mm3 / _MM3_PER_CC
+                    f"outside_{role}", side=side, percent=100 * share, volume_cc=share * sample.volume_mm3 / MM3_PER_ML
                 )

@@ -23,6 +23,7 @@ from segment_comparison.measures.distribution import TIE_FACTOR
 from segment_comparison.measures.dose import DOSE, DOSE_MEASURES, INTENSITY, INTENSITY_MEASURES
 from segment_comparison.measures.lesions import LESION_COUNTS, LESION_SCORES, lesions_text
 from segment_comparison.measures.measure import Measure, amount_measure, once_per_comparison, overlap_measure
+from segment_comparison.table import MM3_PER_ML
 
 
 class Request(NamedTuple):
@@ -248,7 +249,7 @@ def _volume(side: str) -> Measure:
     def volume_cc(c: Comparison) -> float:
         solid: Solid = getattr(c, side)
         has_volume = c.lattice.calibrated and c.lattice.flat_axis is None
-        return solid.voxels.count * c.lattice.voxel_mm3 / 1000 if has_volume else math.nan
+        return solid.voxels.count * c.lattice.voxel_mm3 / MM3_PER_ML if has_volume else math.nan
 
     definition = f"The {side} segment's volume on the grid of the comparison, after any resampling."
     return amount_measure(f"{side}_volume_cc", f"{side.capitalize()} labelmap volume", "cc", definition, volume_cc)

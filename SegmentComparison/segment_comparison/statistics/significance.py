@@ -96,7 +96,7 @@ def correct_together(tables: Iterable[Table], by_convention: bool) -> None:
     for table in (table for table in tables if P_CORRECTED in table.columns):
         for row in table.stored_rows:
             row[P_CORRECTED.name] = math.nan
-            if not math.isnan(float(row["p"])):
+            if was_tested(row):
                 asked = families.setdefault(by_convention and row["convention"], {})
                 tests = asked.setdefault((table.name, row["segment"] == ALL_STRUCTURES), {})
                 tests.setdefault(row.get("test_number", id(row)), []).append(row)
@@ -106,6 +106,10 @@ def correct_together(tables: Iterable[Table], by_convention: bool) -> None:
             for rows, p in zip(tests.values(), adjusted, strict=True):
                 for row in rows:
                     row.update({P_CORRECTED.name: min(1.0, p * len(asked)), "tests": len(tests) * len(asked)})
+
+
+def was_tested(row: Row) -> bool:
+    return not math.isnan(float(row["p"]))
 
 
 def is_significant(row: Row) -> bool:

@@ -22,7 +22,7 @@ from segment_comparison.outputs.findings.words import (
     too_few,
 )
 from segment_comparison.statistics.groups import Group
-from segment_comparison.statistics.significance import P_CORRECTED, fewest_cases, is_significant
+from segment_comparison.statistics.significance import P_CORRECTED, fewest_cases, is_significant, was_tested
 from segment_comparison.statistics.summary import from_worst
 from segment_comparison.table import Row
 
@@ -50,14 +50,13 @@ def _order(content: Content) -> list[str]:
 
 
 def _which_is_better(content: Content) -> Iterator[str]:
-    tests = [row for row in _main(content, "overall_tests", "tests") if not math.isnan(float(row["p"]))]
+    tests = [row for row in _main(content, "overall_tests", "tests") if was_tested(row)]
     if not tests:
         return
     order, significant = _order(content), list(filter(is_significant, tests))
     if (order[2:] or not significant) and len(content.cohort.cases) > 1:
         yield _ranking(content)
-    contests = Group({}, significant).split("favours", "method_a", "method_b", "segment", "convention", "space")
-    contests.sort(key=lambda each: [order.index(name) for name in _winner_and_loser(each.rows[0])])
+    contests = _contests(significant, order, "segment", "convention", "space")
     for contest in contests[: 1 if order[2:] else MOST_NAMED]:
         yield _win(content, contest.rows)
     if order[2:] and contests[1:]:
@@ -66,6 +65,12 @@ def _which_is_better(content: Content) -> Iterator[str]:
         yield _no_difference(content, tests, order)
     elif order[2:] and not any({*_winner_and_loser(row)} == {*order[:2]} for row in significant):
         yield f"{in_words(map(content.short, order[:2]))} did not differ significantly."
+
+
+def _contests(significant: list[Row], order: list[str], *further: str) -> list[Group]:
+    """The tests by their winner and loser, both in the methods' `order`, and by any `further` columns."""
+    contests = Group({}, significant).split("favours", "method_a", "method_b", *further)
+    return sorted(contests, key=lambda each: [order.index(name) for name in _winner_and_loser(each.rows[0])])
 
 
 def _winner_and_loser(row: Row) -> tuple[str, str]:
@@ -137,12 +142,10 @@ def _no_difference(content: Content, tests: Sequence[Row], order: Sequence[str])
 
 
 def _by_structure(content: Content) -> Iterator[str]:
-    tests = [row for row in content.drawn_rows("tests") if not math.isnan(float(row["p"]))]
+    tests = [row for row in content.drawn_rows("tests") if was_tested(row)]
     if not (tests and any("tests" in row for row in content.drawn_rows("overall_tests"))):
         return
-    contests = Group({}, list(filter(is_significant, tests))).split("favours", "method_a", "method_b")
-    order = _order(content)
-    contests.sort(key=lambda each: [order.index(name) for name in _winner_and_loser(each.rows[0])])
+    contests = _contests(list(filter(is_significant, tests)), _order(content))
     for contest in contests[:MOST_NAMED]:
         measures: dict[str, list[str]] = {}
         for row in contest.rows:

@@ -23,7 +23,7 @@ from segment_comparison.outputs.findings.words import (
     too_few,
 )
 from segment_comparison.statistics.groups import ALL_STRUCTURES, FEW_CASES, Group
-from segment_comparison.statistics.significance import ALPHA, P_CORRECTED, fewest_cases, is_significant
+from segment_comparison.statistics.significance import ALPHA, P_CORRECTED, fewest_cases, is_significant, was_tested
 from segment_comparison.table import Row
 from segment_comparison.views.distance_map import ARRAY_AXES
 
@@ -108,7 +108,7 @@ def _dose(content: Content) -> Iterator[str]:
 
 def _subgroups(content: Content) -> Iterator[str]:
     for covariate in Group({}, content.drawn_rows("subgroups")).split("covariate"):
-        name, tested = covariate.key["covariate"], [row for row in covariate.rows if not math.isnan(float(row["p"]))]
+        name, tested = covariate.key["covariate"], [row for row in covariate.rows if was_tested(row)]
         found = _by_label(content, list(filter(is_significant, tested)))
         for each in found[:MOST_NAMED]:
             yield _subgroup_difference(content, each)
@@ -150,7 +150,7 @@ def _directions(content: Content) -> Iterator[str]:
     every = _by_label(content, content.drawn_rows("directions"), "structure")
     unsuited = [each for each in every if 2 * int(each.rows[0]["unsuited"]) > int(each.rows[0]["n"])]
     suited = [each for each in every if each not in unsuited]
-    tested = [row for each in suited for row in each.rows if not math.isnan(float(row["p"]))]
+    tested = [row for each in suited for row in each.rows if was_tested(row)]
     found = [row for row in filter(is_significant, tested) if abs(float(row["bias"])) >= _LEAST_BIAS_MM]
     biased = sorted(Group({}, found).split("label", "structure"), key=lambda each: -abs(each.values("bias")).max())
     for each in biased[:MOST_NAMED]:

@@ -121,7 +121,7 @@ def _measure_sets(content: Content) -> list[ReportTable]:
 
 def _by_structure(content: Content, table: str) -> dict[str, list[Row]]:
     found: dict[str, list[Row]] = {}
-    for row in filter(content.is_drawn, content.tables[table].rows()):
+    for row in content.drawn_rows(table):
         found.setdefault(content.structure(row), []).append(row)
     return found
 

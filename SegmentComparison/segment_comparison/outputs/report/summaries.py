@@ -16,7 +16,7 @@ from segment_comparison.outputs.report.page import Picture, overview, overview_m
 from segment_comparison.outputs.report.places import Where
 from segment_comparison.statistics.groups import Group, volume_columns
 from segment_comparison.statistics.volumes import limits_of_agreement, volumes_of
-from segment_comparison.table import Row, Table, number, segment_title
+from segment_comparison.table import MM3_PER_ML, Row, Table, number, segment_title
 from segment_comparison.views.colours import CATEGORIES
 
 BOXES = (
@@ -179,7 +179,9 @@ def volume_section(content: Content, most_figures: int | None) -> Section:
 
 
 def _in_ml(row: Row) -> Row:
-    return row | {name: float(row[name]) / 1e3 for name in ("bias", "lower_limit", "upper_limit")} | {"unit": "mL"}
+    return (
+        row | {name: float(row[name]) / MM3_PER_ML for name in ("bias", "lower_limit", "upper_limit")} | {"unit": "mL"}
+    )
 
 
 def _pairs(content: Content, group: Group) -> VolumePairs:
@@ -195,7 +197,13 @@ def _in_a_handy_unit(panels: list[VolumePairs]) -> list[VolumePairs]:
     if panels[0].unit != "mm³" or not any((panel.first > _ML_FROM_MM3).any() for panel in panels):
         return panels
     return [
-        replace(each, first=each.first / 1e3, second=each.second / 1e3, unit="mL", limits=each.limits / 1e3)
+        replace(
+            each,
+            first=each.first / MM3_PER_ML,
+            second=each.second / MM3_PER_ML,
+            unit="mL",
+            limits=each.limits / MM3_PER_ML,
+        )
         for each in panels
     ]
 

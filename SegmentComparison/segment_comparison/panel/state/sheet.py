@@ -7,12 +7,11 @@ from functools import cached_property
 
 from segment_comparison.panel.state.choices import _
 from segment_comparison.panel.state.options import in_panel_words
-from segment_comparison.table import Column, Row, Table, cell_text, readable, segment_title, sorted_places
+from segment_comparison.table import MM3_PER_ML, Column, Row, Table, cell_text, readable, segment_title, sorted_places
 
 _WHO = ("case", "method", "rater", "run", "rater_a", "run_a", "rater_b", "run_b", "kind", "algorithm")
 _IN_NAMES = {"segment", "status", "verdict", "failed_limits", "notes", "slice", "lesion", *_WHO}
 _IN_NAMES |= {"number", "stale", "correction", "measure"}
-_MM3_PER_ML = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,7 @@ class Sheet:
             return ""
         is_in_mm3 = column.name in self._stored_in_mm3
         value, *spread = (
-            cell_text(each / _MM3_PER_ML if is_in_mm3 and isinstance(each, float) else each, column.unit)
+            cell_text(each / MM3_PER_ML if is_in_mm3 and isinstance(each, float) else each, column.unit)
             for each in (row.get(column.name), *(row[key] for key in quartile_keys(column.name) if key in row))
         )
         return f"{value}\n{'–'.join(spread)}" if spread else value
